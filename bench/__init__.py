@@ -1,0 +1,1 @@
+"""Measures what a limit adds to a request: stock nginx's and ours, side by side."""
