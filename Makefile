@@ -1,0 +1,25 @@
+# make demo     start the vendored nginx and watch the three limiters work
+#                 PORT=18080         the loopback port to use
+# make module   build dist/ngx_http_limit_traffic_module.so for the installed nginx
+#                 NGINX=FILE         its binary, if not the one on PATH
+#                 NGINX_SOURCE=DIR   its source, if it is not Debian's or Ubuntu's package
+# make test     every check; each of its prerequisites also runs alone
+#                 TESTS="t/a.t ..."  only these integration tests
+# make bench    our cost beside stock's, on the nginx of `make module`
+#                 ROWS="NAME ..."    only these rows of bench/rows.py
+#                 MODULE=FILE        a module already built for NGINX
+
+.PHONY: demo module test lint test-unit test-vendored test-installed bench clean
+# The builds share one target directory, and the tests measure time.
+.NOTPARALLEL:
+
+demo module lint bench:
+	@scripts/$@.sh
+
+test: lint test-unit test-vendored test-installed
+
+test-unit test-vendored test-installed:
+	@scripts/test.sh $(@:test-%=%)
+
+clean:
+	rm -rf build dist target

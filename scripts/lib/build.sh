@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# Builds the module. Both builds share cargo's target directory, so each copies its result out.
+
+readonly module_file=ngx_http_limit_traffic_module.so
+
+# Either variable replaces the flags in .cargo/config.toml, so repeat the one that is required.
+if [[ $(uname -m) == x86_64 ]]; then
+    [[ ! -v RUSTFLAGS ]] || RUSTFLAGS+=" -Ctarget-feature=+cmpxchg16b"
+    [[ ! -v CARGO_ENCODED_RUSTFLAGS ]] ||
+        CARGO_ENCODED_RUSTFLAGS+=${CARGO_ENCODED_RUSTFLAGS:+$'\x1f'}-Ctarget-feature=+cmpxchg16b
+fi
+
+# Left set, these would choose the nginx behind the scripts' back.
+unset NGINX_SOURCE_DIR NGINX_BUILD_DIR
+
+# cargo_build DIRECTORY [CARGO_ARGUMENT...]: leaves the module and cargo's report in DIRECTORY.
+cargo_build() {
+    local out=$1 built
+    mkdir -p "$out"
+    cargo build --release --locked --message-format=json-render-diagnostics "${@:2}" \
+        >"$out/cargo.json"
+    built=$(sed -n "s|.*\"\([^\"]*/lib$module_file\)\".*|\1|p" "$out/cargo.json")
+    # Unlike cp, install makes a new file: a running nginx may have the old one mapped.
+    install -m 644 "$built" "$out/$module_file"
+}
+
+# build_vendored DIRECTORY [CARGO_ARGUMENT...]: sets `nginx` and `module`.
+build_vendored() {
+    local tree
+    need_build_tools
+    say "Building the vendored nginx and the module (a few minutes the first time)"
+    cargo_build "$@"
+    tree=$(sed -n 's|.*"LIMIT_TRAFFIC_NGINX_BUILD_DIR","\([^"]*\)".*|\1|p' "$1/cargo.json")
+    nginx=$tree/nginx
+    module=$PWD/$1/$module_file
+    [[ -x $nginx ]] || die "the build left no nginx binary in \"$tree\"."
+}
+
+check_module_loads() {
+    local prefix=$PWD/build/installed
+    cat >"$prefix/nginx.conf" <<CONF
+load_module $module_file;
+pid nginx.pid;
+error_log stderr;
+events {}
+CONF
+    "$nginx" -t -q -e stderr -p "$prefix/" -c nginx.conf ||
+        die "$nginx does not load the module." \
+            "Name the exact source it was built from, patches included, with NGINX_SOURCE=DIR."
+}
+
+# Builds into dist/ for the installed nginx, and sets `nginx` and `module`.
+build_installed() {
+    need_build_tools
+    configure_installed
+    say "Building the module for $nginx, version $(nginx_version)"
+    NGINX_SOURCE_DIR=$configured_tree cargo_build build/installed --no-default-features
+    check_module_loads
+    module=$PWD/dist/$module_file
+    install -D -m 644 "build/installed/$module_file" "$module"
+}

@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# Finds what a command needs, and installs it where apt can.
+
+has_command() {
+    command -v "$1" >/dev/null
+}
+
+has_header() {
+    printf '#define PCRE2_CODE_UNIT_WIDTH 8\n#include <%s>\n' "$1" | cc -E - &>/dev/null
+}
+
+# Prints the version of an installed Debian package, or fails.
+package_version() {
+    dpkg-query -W -f '${db:Status-Status} ${Version}\n' "$1" 2>/dev/null |
+        sed -n 's/^installed //p' | grep .
+}
+
+has_libclang() {
+    if [[ -n ${LIBCLANG_PATH:-} ]]; then
+        return 0
+    elif has_command apt-get; then
+        package_version libclang-dev >/dev/null
+    else
+        has_command clang || [[ $(ldconfig -p 2>/dev/null) == *libclang* ]]
+    fi
+}
+
+# Looks for what a Debian package provides, so that a copy from elsewhere counts too.
+has_package() {
+    case $1 in
+        build-essential) has_command cc && has_command make && has_header stdio.h ;;
+        libclang-dev) has_libclang ;;
+        libpcre2-dev) has_header pcre2.h ;;
+        libssl-dev) has_header openssl/ssl.h ;;
+        zlib1g-dev) has_header zlib.h ;;
+        libperl-critic-perl) has_command perlcritic ;;
+        libtest-base-perl) perl -MTest::Base -e 'exec "true"' &>/dev/null ;;
+        nghttp2-client) has_command nghttp && has_command h2load ;;
+        nginx-dev | nginx-dev=*) package_version nginx-dev >/dev/null ;;
+        perl) has_command prove ;;
+        python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
+        *) has_command "$1" ;;
+    esac
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+apt_install() (
+    # Debian starts a server as it installs it, unless this file forbids that.
+    policy=/usr/sbin/policy-rc.d
+    if [[ ! -e $policy ]]; then
+        trap 'as_root rm -f "$policy"' EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null || exit
+        as_root chmod 755 "$policy" || exit
+    fi
+    # One unreachable repository need not stop the install.
+    as_root apt-get -qq update || true
+    as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
+        apt-get -qq -o DPkg::Lock::Timeout=120 install --no-install-recommends --no-remove "$@"
+)
+
+# Takes Debian's package names.
+need_packages() {
+    local package missing=()
+    for package; do
+        has_package "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    has_command apt-get ||
+        die "install your system's equivalents of these Debian packages: ${missing[*]}"
+    ((EUID == 0)) || has_command sudo ||
+        die "packages are missing. As root, run: apt-get install ${missing[*]}"
+    say "Installing ${missing[*]}"
+    apt_install "${missing[@]}" >&2 || die "could not install: ${missing[*]}"
+}
+
+need_cargo() {
+    local wanted found
+    wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+    found=$(cargo --version 2>/dev/null | cut -d' ' -f2) ||
+        die "cargo is missing. Install Rust $wanted or later: https://rustup.rs"
+    printf '%s\n' "$wanted" "$found" | sort --version-sort --check=quiet ||
+        die "cargo $found is too old: Rust $wanted or later is needed." \
+            "Run \"rustup update\", or install it from https://rustup.rs"
+}
+
+need_build_tools() {
+    need_cargo
+    need_packages build-essential libclang-dev libpcre2-dev libssl-dev zlib1g-dev
+}
+
+# Puts the pinned Python linters in build/venv.
+need_python_linters() {
+    local wanted=scripts/lint-requirements.txt installed=build/venv/requirements.txt
+    cmp -s "$wanted" "$installed" && return
+    need_packages python3 python3-venv
+    say "Installing the Python linters in build/venv"
+    python3 -m venv --clear build/venv
+    build/venv/bin/pip install --quiet --disable-pip-version-check -r "$wanted"
+    cp "$wanted" "$installed"
+}

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Checks the form of every language in the project, quickest first.
+
+# shellcheck source=lib/common.sh
+source "$(dirname "$0")/lib/common.sh"
+
+need_build_tools
+need_packages shellcheck libperl-critic-perl
+need_python_linters
+for tool in fmt clippy; do
+    cargo "$tool" --version &>/dev/null ||
+        die "cargo $tool is missing. Run: rustup component add rustfmt clippy"
+done
+
+say "cargo fmt"
+cargo fmt --all --check
+
+say "shellcheck"
+shellcheck --check-sourced .ci/run scripts/*.sh
+
+say "ruff and mypy"
+build/venv/bin/ruff check --quiet
+build/venv/bin/ruff format --quiet --check
+build/venv/bin/mypy
+
+say "perlcritic"
+perlcritic --quiet t
+
+# The headers and profile of `make module`, so that no second nginx is compiled.
+configure_installed
+say "clippy"
+NGINX_SOURCE_DIR=$configured_tree cargo clippy --release --locked --workspace --all-targets \
+    --no-default-features --features panic-test -- --deny warnings

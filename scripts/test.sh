@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Runs one test suite: unit, vendored or installed.
+
+# shellcheck source=lib/common.sh
+source "$(dirname "$0")/lib/common.sh"
+
+shopt -s nullglob
+
+# prove_over PROTOCOL FILE...: runs those of the files that TESTS selects.
+prove_over() {
+    local protocol=$1 file files=()
+    for file in "${@:2}"; do
+        if [[ -z ${TESTS:-} || " $TESTS " == *" $file "* ]]; then files+=("$file"); fi
+    done
+    ((${#files[@]})) || return 0
+    ran_any=true
+
+    local settings=("TEST_NGINX_BINARY=$nginx" "TEST_NGINX_MODULE=$module")
+    [[ $protocol == HTTP/1.1 ]] || settings+=(TEST_NGINX_USE_HTTP2=1)
+    say "Testing nginx $(nginx_version) over $protocol"
+    env -u TEST_NGINX_USE_HTTP2 "${settings[@]}" prove -I t/lib "${files[@]}"
+}
+
+# Tests whose result depends on neither the nginx nor the protocol.
+single_run_tests() {
+    find t -mindepth 2 -name '*.t' ! -path 't/lib/*' ! -path 't/vendored/*' ! -path 't/soak/*' |
+        sort
+}
+
+need_harness() {
+    need_packages perl libtest-base-perl curl nghttp2-client
+}
+
+ran_any=false
+case ${1:-} in
+    unit)
+        need_cargo
+        need_packages build-essential
+        exec cargo test --locked --workspace --exclude ngx_http_limit_traffic_module
+        ;;
+    vendored)
+        need_harness
+        build_vendored build/panic-test --features panic-test
+        prove_over HTTP/1.1 t/*.t t/vendored/*.t
+        prove_over HTTP/2 t/*.t t/vendored/*.t
+        ;;
+    installed)
+        need_harness
+        build_installed
+        mapfile -t once < <(single_run_tests)
+        prove_over HTTP/1.1 t/*.t "${once[@]}"
+        prove_over HTTP/2 t/*.t
+        ;;
+    *) die "usage: $0 unit|vendored|installed" ;;
+esac
+$ran_any || die "this suite has no tests${TESTS:+ among: $TESTS}"
