@@ -1,0 +1,34 @@
+package Test::Traffic::Env;
+
+# What the environment asks of a test run.
+
+use strict;
+use warnings;
+
+use Exporter 'import';
+use File::Spec;
+
+our @EXPORT_OK = qw(nginx_binary nginx_version module_path use_http2 use_valgrind time_scale);
+
+sub nginx_binary { return _required_file('TEST_NGINX_BINARY') }
+sub module_path  { return _required_file('TEST_NGINX_MODULE') }
+sub use_http2    { return $ENV{TEST_NGINX_USE_HTTP2}    ? 1 : 0 }
+sub use_valgrind { return $ENV{TEST_NGINX_USE_VALGRIND} ? 1 : 0 }
+sub time_scale   { return use_valgrind() ? 10 : 1 }
+
+# As nginx's own `nginx_version`: 1.25.1 is 1_025_001.
+sub nginx_version {
+    my $binary = nginx_binary();
+    my ($major, $minor, $patch) = qx{\Q$binary\E -v 2>&1} =~ m{/(\d+)\.(\d+)\.(\d+)}
+        or die "$binary does not report a version\n";
+    return $major * 1_000_000 + $minor * 1_000 + $patch;
+}
+
+sub _required_file {
+    my ($name) = @_;
+    my $path = $ENV{$name} or die "$name is not set; see t/README.md\n";
+    -f $path or die "$name: \"$path\" does not exist\n";
+    return File::Spec->rel2abs($path);
+}
+
+1;
