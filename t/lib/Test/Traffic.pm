@@ -11,9 +11,9 @@ use Test::More;
 use Test::Traffic::Block;
 use Test::Traffic::Server;
 use Test::Traffic::Spec;
-use Test::Traffic::Util qw(wait_until);
+use Test::Traffic::Util qw(now wait_until);
 
-our @EXPORT = (@Test::More::EXPORT, qw(run_tests nginx wait_until));
+our @EXPORT = (@Test::More::EXPORT, qw(run_tests nginx now wait_until));
 
 sub nginx {
     my (%options) = @_;

@@ -1,0 +1,100 @@
+# nginx -t names the file, the line and the offending value of every mistake.
+
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/lib";
+use POSIX ();
+use Test::Traffic;
+use Test::Traffic::Util qw(read_file);
+
+my $ZONES = <<'END';
+    limit_traffic_req_zone   $uri zone=rate:1m rate=1r/s;
+    limit_traffic_conn_zone  $uri zone=busy:1m;
+    limit_traffic_count_zone $uri zone=quota:1m limit=1 window=1s;
+END
+
+# Each mistake is on the last line of its text. Where the message may quote the
+# parameter or only its value, the pattern is a regex.
+my @IN_HTTP = (
+    (map { [ "limit_traffic_req_zone \$uri zone=z:1m rate=$_;", qq{invalid rate "rate=$_"} ] }
+        qw(0r/s -1r/s fast 1r/x 1r/0s r/s 1r/)),
+    [ 'limit_traffic_req_zone $uri zone=z:1m rate=1r/s foo;',  'invalid parameter "foo"' ],
+    [ 'limit_traffic_req_zone $uri zone=z:1m limit=1;',        '"limit=1"' ],
+    [ 'limit_traffic_req_zone $uri zone=z:1m;',                '"limit_traffic_req_zone"' ],
+    [ 'limit_traffic_req_zone $uri zone=z rate=1r/s;',         '"zone=z"' ],
+    [ 'limit_traffic_req_zone $uri zone=:1m rate=1r/s;',       '"zone=:1m"' ],
+    [ 'limit_traffic_req_zone $uri zone=z:big rate=1r/s;',     '"zone=z:big"' ],
+    [ 'limit_traffic_req_zone $uri zone=z:1k rate=1r/s;',      qr/"(?:zone=)?z(?::1k)?" is too small/ ],
+    [ 'limit_traffic_req_zone $uri zone=rate:1m rate=1r/s;',   '"rate"' ],
+    [ 'limit_traffic_conn_zone $uri zone=rate:1m;',            '"rate"' ],
+    [ 'limit_traffic_conn_zone $uri zone=z:1m rate=1r/s;',     'invalid parameter "rate=1r/s"' ],
+    [ 'limit_traffic_conn_zone ${uri zone=z:1m;',              '"uri"' ],
+    [ 'limit_traffic_count_zone $uri zone=z:1m window=1s;',    qr/"limit_traffic_count_zone"/ ],
+    [ 'limit_traffic_count_zone $uri zone=z:1m limit=1;',      qr/"limit_traffic_count_zone"/ ],
+    [ 'limit_traffic_count_zone $uri limit=1 window=1s;',      qr/"limit_traffic_count_zone"/ ],
+    (map { [ "limit_traffic_count_zone \$uri zone=z:1m window=1s $_;", qq{"$_"} ] }
+        qw(limit=-1 limit=many limit=50000000001)),
+    (map { [ "limit_traffic_count_zone \$uri zone=z:1m limit=1 $_;", qq{"$_"} ] } qw(window=0 window=2y window=soon)),
+    [ 'limit_traffic_count_zone $uri zone=z:1m limit=1 window=1s algorithm=magic;', '"algorithm=magic"' ],
+    [ "limit_req_zone \$uri zone=z:1m rate=1r/s;\nlimit_traffic_conn_zone \$uri zone=z:1m;", '"z"' ],
+);
+
+my @IN_SERVER = (
+    (map { [ "$_;", 'unknown zone "x"' ] } 'limit_traffic_req zone=x', 'limit_traffic_conn zone=x max=1',
+        'limit_traffic_conn x 1', 'limit_traffic_count zone=x'),
+    [ 'limit_traffic_req zone=busy;',        '"busy"' ],
+    [ 'limit_traffic_conn quota 1;',         '"quota"' ],
+    [ 'limit_traffic_count zone=rate;',      '"rate"' ],
+    [ 'limit_traffic_req burst=1;',          '"limit_traffic_req"' ],
+    [ 'limit_traffic_req zone=rate foo;',    'invalid parameter "foo"' ],
+    (map { [ "limit_traffic_req zone=rate $_;", qq{"$_"} ] } qw(burst=-1 burst=x burst= delay=-1 delay=x max=1)),
+    [ 'limit_traffic_conn zone=busy;',       '"limit_traffic_conn"' ],
+    [ 'limit_traffic_conn zone=busy max=x;', '"max=x"' ],
+    (map { [ "limit_traffic_conn zone=busy max=1 $_;", qq{"$_"} ] } qw(burst=x unit_delay=soon nodelay)),
+    [ 'limit_traffic_conn busy 0;',              '"0"' ],
+    [ 'limit_traffic_conn busy many;',           '"many"' ],
+    [ 'limit_traffic_count zone=quota burst=1;', 'invalid parameter "burst=1"' ],
+    (map { [ "$_;\n$_;", 'duplicate' ] } 'limit_traffic_req zone=rate', 'limit_traffic_conn busy 1',
+        'limit_traffic_count zone=quota', 'limit_traffic_status 429', 'limit_traffic_req_dry_run on'),
+    [ 'limit_traffic_status 399;',          '"399"' ],
+    [ 'limit_traffic_req_status 600;',      '"600"' ],
+    [ 'limit_traffic_count_status x;',      '"x"' ],
+    [ 'limit_traffic_log_level debug;',     '"debug"' ],
+    [ 'limit_traffic_conn_log_level loud;', '"loud"' ],
+    [ 'limit_traffic_dry_run maybe;',       '"maybe"' ],
+    [ 'limit_traffic_inherit always;',      '"always"' ],
+    [ 'limit_traffic_conn_zone $uri zone=z:1m;', '"limit_traffic_conn_zone" directive is not allowed here' ],
+);
+
+my $nginx = nginx();
+
+sub is_refused {
+    my ($mistake, $message, %sections) = @_;
+    my ($is_valid, $output) = $nginx->configure(%sections)->check_config;
+    my ($before) = read_file($nginx->path('nginx.conf')) =~ /\A(.*)# mistake/s;
+    my $line     = 1 + $before =~ tr/\n//;
+    my $pattern  = ref $message ? $message : quotemeta $message;
+    return like $is_valid ? 'accepted' : $output, qr/\[emerg\] .*$pattern.* in \S+nginx\.conf:$line$/m,
+        $mistake =~ tr/\n/ /r;
+}
+
+is_refused(@$_, http_config => "$ZONES$_->[0] # mistake", config => '') for @IN_HTTP;
+is_refused(@$_, http_config => $ZONES, config => "$_->[0] # mistake") for @IN_SERVER;
+
+for my $text (
+    '',
+    'limit_traffic_req zone=later; limit_traffic_req_zone $uri zone=later:1m rate=1r/s;',
+    'limit_traffic_req_zone $uri rate=1r/s zone=z:1m; limit_traffic_req nodelay burst=1 zone=z;',
+    'limit_traffic_conn_zone $uri zone=z:' . 8 * POSIX::sysconf(POSIX::_SC_PAGESIZE()) . ';',
+    'limit_traffic_count_zone $uri zone=z:1m limit=1 window=1ms;',
+    'limit_traffic_count_zone $uri zone=z:1m limit=1 window=1h30m;',
+    )
+{
+    my ($is_valid, $output) = $nginx->configure(http_config => $text, config => '')->check_config;
+    ok $is_valid, "accepted: $text" or diag $output;
+}
+
+$nginx->allow_log('[emerg]')->finish;
+done_testing;

@@ -1,0 +1,107 @@
+# The status, zone, delay and state variables.
+
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/lib";
+use Test::Traffic;
+
+run_tests(http_config => <<'END');
+    limit_traffic_req_zone   $arg_k zone=slow:1m rate=1r/d;
+    limit_traffic_conn_zone  $arg_k zone=busy:1m;
+    limit_traffic_count_zone $arg_k zone=per-day.v1:1m limit=2 window=1d;
+    upstream app { server 127.0.0.1:$TEST_NGINX_BACKEND_PORT; }
+    log_format statuses '$limit_traffic_status $limit_traffic_req_status $limit_traffic_conn_status '
+                        '$limit_traffic_count_status $limit_traffic_zone';
+    access_log logs/access.log statuses;
+END
+
+__DATA__
+
+=== TEST 1: unset if nothing applied
+--- config
+    location /free    { empty_gif; }
+    location /limited { empty_gif; limit_traffic_req zone=slow; }
+    add_header X-Rest $limit_traffic_delay$limit_traffic_state_slow$limit_traffic_state_busy;
+--- request eval
+["GET /free?k=a", "GET /limited"]
+--- response_headers
+!X-Rest
+--- access_log
+- - - - -
+- - - - -
+
+=== TEST 2: each kind has its own status, and only the one that refused reads REJECTED
+--- config
+    location /all {
+        limit_traffic_req   zone=slow burst=9 nodelay;
+        limit_traffic_conn  zone=busy max=1;
+        limit_traffic_count zone=per-day.v1;
+        empty_gif;
+    }
+    location /req { limit_traffic_req zone=slow; }
+--- request eval
+[("GET /all?k=a") x 3, "GET /req?k=a"]
+--- error_code eval
+[200, 200, 503, 503]
+--- access_log
+PASSED PASSED PASSED PASSED -
+PASSED PASSED PASSED PASSED -
+REJECTED PASSED PASSED REJECTED per-day.v1
+REJECTED REJECTED - - slow
+
+=== TEST 3: a delay names its zone and its length
+--- config
+    location /hold { limit_traffic_conn zone=busy max=1; proxy_pass http://app; }
+    location /wait {
+        limit_traffic_req  zone=slow;
+        limit_traffic_conn zone=busy max=1 burst=1 unit_delay=250ms;
+        add_header X-Delay $limit_traffic_delay;
+        add_header X-Busy  $limit_traffic_state_busy;
+        empty_gif;
+    }
+--- scenario
+my $holder = $nginx->begin('GET /hold?k=a');
+$backend->take;
+my $headers = $nginx->get('/wait?k=a')->{headers};
+is $headers->{'x-delay'}, '0.250', 'delay';
+is $headers->{'x-busy'},  2,       'in progress, this one included';
+is $nginx->access_log->text, "DELAYED PASSED DELAYED - busy\n", 'statuses';
+
+=== TEST 4: state is the excess of a rate and what remains of a quota
+--- config
+    location / {
+        limit_traffic_req   zone=slow burst=5 nodelay;
+        limit_traffic_count zone=per-day.v1;
+        add_header X-State "$limit_traffic_state_slow $limit_traffic_state_per_day_v1";
+        empty_gif;
+    }
+--- request eval
+["GET /?k=a", "GET /?k=a"]
+--- response_headers_like eval
+['X-State: 0\.000 1', 'X-State: (1\.000|0\.999) 0']
+
+=== TEST 5: reading a variable early does not freeze it, and it outlives a redirect
+--- config
+    location /from {
+        set $early "[$limit_traffic_status]";
+        limit_traffic_req zone=slow;
+        try_files /absent /to;
+    }
+    location /to { add_header X-Status "$early $limit_traffic_status"; empty_gif; }
+--- request
+GET /from?k=a
+--- response_headers
+X-Status: [] PASSED
+
+=== TEST 6: a delay under a millisecond is a pass
+--- http_config
+    limit_traffic_req_zone all zone=fast:1m rate=100000r/s;
+    log_format statuses $limit_traffic_status;
+    access_log logs/access.log statuses;
+--- config
+    location / { limit_traffic_req zone=fast burst=50; empty_gif; }
+--- scenario
+$nginx->load(requests => 30, connections => 1)->run;
+is_deeply [ $nginx->access_log->wait_for(qr/./, 30) ], [ ('PASSED') x 30 ], 'statuses';
