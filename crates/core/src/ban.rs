@@ -1,0 +1,100 @@
+//! Bans: keys that are refused outright for a time.
+//!
+//! A ban is a record that expires with it. Its count is how many milliseconds longer the limit that
+//! caused it will refuse, so that `Retry-After` is right without a look at the limiter.
+
+use std::ops::Range;
+
+use crate::table::Class;
+use crate::{Account, Full, Key, Meaning, Nanos, Record, Table};
+
+const BAN: Meaning = Meaning::named("ban");
+const STRIKES: Meaning = Meaning::named("strikes");
+
+/// When refusals lead to a ban.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BanPolicy {
+    /// How long a ban lasts.
+    pub duration: Nanos,
+    /// This many refusals start one,
+    pub after: u64,
+    /// if they come within this time of the first.
+    pub within: Nanos,
+}
+
+impl BanPolicy {
+    /// Counts a refusal, and tells whether it is the one that earns a ban.
+    pub fn strike(&self, account: Account<'_>) -> bool {
+        let now = account.clock.now();
+        let mut earned = false;
+        let counted = account.table.update(account.key, STRIKES, now, |record| {
+            let strikes = if record.is_live(now) { record } else { Record::new(now.floor() + self.within, 0) };
+            earned = strikes.count() + 1 >= self.after;
+            Some(strikes.with_count(if earned { 0 } else { strikes.count() + 1 }))
+        });
+        earned && counted.is_ok()
+    }
+}
+
+/// A ban in force.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ban {
+    /// Until it ends.
+    pub ends_in: Nanos,
+    /// Until the key could pass, which may be later.
+    pub retry: Nanos,
+}
+
+impl Ban {
+    /// The key's ban. Costs one load while the table has none.
+    #[inline]
+    pub fn of(account: Account<'_>) -> Option<Self> {
+        let until = account.table.banned_until();
+        if until == Nanos::ZERO || until <= account.clock.recent() {
+            return None;
+        }
+        let record = account.table.read(account.key, BAN);
+        record.is_live(account.clock.recent()).then(|| Self::from_record(record, account.clock.now())).flatten()
+    }
+
+    fn from_record(record: Record, now: Nanos) -> Option<Self> {
+        let ends_in = record.expiry() - now;
+        record.is_live(now).then(|| Self { ends_in, retry: ends_in + Nanos::from_millis(record.count()) })
+    }
+
+    /// Bans the key, unless it is banned already. True if this call did.
+    pub fn start(self, account: Account<'_>) -> Result<bool, Full> {
+        self.write(account, false)
+    }
+
+    /// Bans the key, in place of any ban that it has. True if it had none.
+    pub fn impose(self, account: Account<'_>) -> Result<bool, Full> {
+        self.write(account, true)
+    }
+
+    fn write(self, account: Account<'_>, replace: bool) -> Result<bool, Full> {
+        let now = account.clock.now();
+        let end = Record::new(now.floor() + self.ends_in, 0).expiry();
+        let ban = Record::new(end, (now + self.retry - end).ceil_millis() * u64::from(self.retry > self.ends_in));
+        account.table.note_ban(end);
+        let mut is_new = false;
+        account.table.entry(account.key, BAN).update(Class::Ban, now, |record| {
+            is_new = !record.is_live(now);
+            (is_new || replace).then_some(ban)
+        })?;
+        Ok(is_new)
+    }
+
+    /// Ends the key's ban and forgets its refusals.
+    pub fn lift(account: Account<'_>) {
+        account.table.entry(account.key, STRIKES).clear();
+        account.table.entry(account.key, BAN).clear();
+    }
+
+    /// The bans in a range of the table's slots.
+    pub fn list(table: &Table, slots: Range<usize>, now: Nanos) -> impl Iterator<Item = (Key, Self)> {
+        let slots = if table.banned_until() > now { slots } else { 0..0 };
+        let bans = table.live(slots, now).filter(|slot| slot.class() == Class::Ban);
+        bans.filter_map(move |slot| Some((slot.fingerprint().key(BAN), Self::from_record(slot.record(), now)?)))
+    }
+}

@@ -1,0 +1,35 @@
+//! `fixed` and `aligned` quotas: one record, which expires when its window ends.
+
+use super::{Account, Algorithm, Intent, Outcome, Quota, Receipt, Usage, aligned_window_end, rule_on};
+use crate::{Clock, Meaning, Nanos, Record};
+
+#[inline(always)]
+pub(super) fn rule(quota: &Quota, account: Account<'_>, cost: u64, intent: Intent) -> Outcome {
+    rule_on(account.table.entry(account.key, quota.meaning), intent, account.clock, |record, now| {
+        let (window, now) = if record.is_live(now) { (record, now) } else { open(quota, account.clock) };
+        let usage = Usage { count: window.count(), ends_in: window.expiry() - now, earlier: 0 };
+        let receipt = Receipt { units: cost, mark: window.expiry().0 };
+        let outcome = Outcome { ruling: quota.judge(usage, cost), usage, receipt };
+        (outcome, window.with_count(window.count().saturating_add(cost)))
+    })
+}
+
+/// A new window, and the time. The end is kept on the steady clock, so a step of the wall clock
+/// neither locks the key out nor refills it.
+fn open(quota: &Quota, clock: &dyn Clock) -> (Record, Nanos) {
+    if quota.algorithm == Algorithm::Fixed {
+        let now = clock.now();
+        return (Record::new(now.floor() + quota.window.length(), 0), now);
+    }
+    // Read in this order, the end is never early: the rest of the window would get a limit of its own.
+    let unix = clock.unix();
+    let now = clock.now();
+    (Record::new(now + (aligned_window_end(quota.window, unix) - unix), 0), now)
+}
+
+/// A window is known by its expiry, so a refund never touches a later one.
+pub(super) fn refund(account: Account<'_>, meaning: Meaning, receipt: Receipt) {
+    account.table.entry(account.key, meaning).amend(|record| {
+        (record.expiry().0 == receipt.mark).then(|| record.with_count(record.count().saturating_sub(receipt.units)))
+    });
+}

@@ -1,0 +1,98 @@
+//! What one limiter says about one request.
+
+use crate::{Full, Nanos};
+
+/// When a refused request could pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Retry {
+    /// It depends on other requests.
+    Unknown,
+    /// After this long, if nothing else is charged.
+    After(Nanos),
+    /// It costs more than the limit.
+    Never,
+}
+
+/// Yes or no.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ruling {
+    /// Go on, after this wait.
+    Admit(Nanos),
+    /// Over the limit.
+    Refuse(Retry),
+    /// The key is banned, and could pass after this long.
+    Banned(Nanos),
+    /// The key is new and the table has no room. Its [`OnFull`](crate::OnFull) decides.
+    Full,
+}
+
+impl Ruling {
+    /// Go on at once.
+    pub const PASS: Self = Self::Admit(Nanos::ZERO);
+
+    /// Whether this is [`Admit`](Self::Admit).
+    #[inline]
+    pub fn admits(self) -> bool {
+        matches!(self, Self::Admit(_))
+    }
+}
+
+/// What a key had used before the request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// Units in the current window, or requests in progress.
+    pub count: u64,
+    /// Until the window ends, the debt of a rate is paid, or a `log` next makes room.
+    pub ends_in: Nanos,
+    /// Units in the window before, for a sliding quota.
+    pub earlier: u64,
+}
+
+/// What was charged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Receipt {
+    /// How many units. To refund a part, undo a copy with fewer.
+    pub units: u64,
+    /// The limiter's own note, by which it knows the window or slot again.
+    pub mark: u64,
+}
+
+impl Receipt {
+    /// Whether nothing was charged.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.units == 0
+    }
+}
+
+/// A ruling, its grounds, and the charge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// The answer.
+    pub ruling: Ruling,
+    /// What it was based on.
+    pub usage: Usage,
+    /// Empty unless a commit charged something.
+    pub receipt: Receipt,
+}
+
+impl Outcome {
+    #[inline]
+    pub(crate) fn uncharged(self) -> Self {
+        Self { receipt: Receipt::default(), ..self }
+    }
+}
+
+impl From<Ruling> for Outcome {
+    #[inline]
+    fn from(ruling: Ruling) -> Self {
+        Self { ruling, usage: Usage::default(), receipt: Receipt::default() }
+    }
+}
+
+impl From<Full> for Outcome {
+    fn from(_: Full) -> Self {
+        Ruling::Full.into()
+    }
+}

@@ -1,0 +1,112 @@
+//! A leaky bucket, kept as one moment: when the key's debt will be paid (GCRA).
+
+use super::{Account, Intent, Limiter, Outcome, Receipt, Retry, Ruling, Standing, Usage, rule_on};
+use crate::{Full, Meaning, Nanos, Rate, Record};
+
+/// Below [`MAX_DEBT`], so that a key whose debt has saturated is refused.
+const MAX_CAPACITY: Nanos = Nanos(5 * Nanos::YEAR.0);
+const MAX_DEBT: Nanos = Nanos(10 * Nanos::YEAR.0);
+
+/// Limits how fast units are spent.
+#[derive(Clone, Copy, Debug)]
+pub struct RateLimit {
+    rate: Rate,
+    pub(crate) meaning: Meaning,
+    /// The time that one unit takes to pay off.
+    pub(crate) unit: Nanos,
+    /// The most that a key may owe with the request included.
+    pub(crate) capacity: Nanos,
+    /// The most that a key may owe without having to wait.
+    pub(crate) undelayed: Nanos,
+}
+
+impl RateLimit {
+    /// Refuses a key that owes more than `burst` units, and makes one that owes more than `delay`
+    /// wait. `u64::MAX` stands for no bound in either.
+    pub fn new(rate: Rate, burst: u64, delay: u64) -> Self {
+        Self {
+            rate,
+            meaning: const { Meaning::named("rate") }.with(rate.units).with(rate.nanos),
+            unit: rate.span(1),
+            capacity: rate.span(burst.saturating_add(1)).min(MAX_CAPACITY),
+            undelayed: rate.span(delay),
+        }
+    }
+
+    /// What the key owed, in thousandths of a unit, rounded up as stock nginx does.
+    #[doc(hidden)]
+    pub fn excess(&self, usage: Usage) -> u64 {
+        let owed = u128::from(usage.ends_in.0) * u128::from(self.rate.units);
+        owed.saturating_mul(1000).div_ceil(self.rate.nanos.into()).try_into().unwrap_or(u64::MAX)
+    }
+
+    #[inline]
+    pub(crate) fn span(&self, units: u64) -> Nanos {
+        if units == 1 { self.unit } else { self.rate.span(units).min(MAX_DEBT) }
+    }
+
+    #[inline]
+    pub(crate) fn judge(&self, debt: Nanos, cost: u64) -> Ruling {
+        // A cost larger than the bucket needs all of it, so it passes when nothing is owed.
+        let allowed_debt = self.capacity - self.span(cost.max(1));
+        if debt <= allowed_debt {
+            Ruling::Admit(debt - self.undelayed)
+        } else {
+            Ruling::Refuse(Retry::After(debt - allowed_debt))
+        }
+    }
+
+    pub(crate) fn standing(&self, usage: Usage, charged: u64) -> Option<Standing> {
+        let debt = usage.ends_in + self.span(charged);
+        (self.capacity < MAX_CAPACITY).then(|| Standing {
+            limit: self.capacity.0 / self.unit.0,
+            remaining: (self.capacity - debt).0 / self.unit.0,
+            reset: Some(debt),
+            window: Some(self.capacity),
+        })
+    }
+
+    pub(crate) fn surcharge(&self, account: Account<'_>, units: u64) -> Result<(), Full> {
+        let now = account.clock.now();
+        let add = |record: Record| Some(Record::from_moment(now + self.debt_after(record.moment() - now, units)));
+        account.table.update(account.key, self.meaning, now, add)
+    }
+
+    #[inline]
+    fn debt_after(&self, debt: Nanos, units: u64) -> Nanos {
+        (debt + self.span(units)).min(MAX_DEBT)
+    }
+
+    #[inline(always)]
+    fn rule(&self, account: Account<'_>, cost: u64, intent: Intent) -> Outcome {
+        rule_on(account.table.entry(account.key, self.meaning), intent, account.clock, |record, now| {
+            let debt = record.moment() - now;
+            let paid_at = now + self.debt_after(debt, cost);
+            let outcome = Outcome {
+                ruling: self.judge(debt, cost),
+                usage: Usage { ends_in: debt, ..Usage::default() },
+                receipt: Receipt { units: cost, mark: paid_at.0 },
+            };
+            (outcome, Record::from_moment(paid_at))
+        })
+    }
+}
+
+impl Limiter for RateLimit {
+    #[inline]
+    fn check(&self, account: Account<'_>, cost: u64) -> Outcome {
+        self.rule(account, cost, Intent::Check)
+    }
+
+    #[inline]
+    fn commit(&self, account: Account<'_>, cost: u64) -> Outcome {
+        self.rule(account, cost, Intent::Commit)
+    }
+
+    fn undo(&self, account: Account<'_>, receipt: Receipt) {
+        // What time has already paid of this charge is not paid again.
+        let unpaid = self.span(receipt.units).min(Nanos(receipt.mark) - account.clock.now());
+        let entry = account.table.entry(account.key, self.meaning);
+        entry.amend(|record| Some(Record::from_moment(record.moment() - unpaid)));
+    }
+}

@@ -1,0 +1,78 @@
+//! `sliding` quotas: two records that take turns as the current window and the one before.
+//!
+//! A key's first window opens at its first request, and later ones follow without a gap. A record
+//! expires one window after its own has ended, which tells the two apart with no window numbers.
+
+use super::{Account, Intent, Outcome, Quota, Receipt, Ruling, Usage, fixed};
+use crate::table::Class;
+use crate::{Meaning, Nanos, Record};
+
+pub(crate) fn halves(quota: &Quota) -> [Meaning; 2] {
+    [quota.meaning, quota.meaning.with(1)]
+}
+
+/// The part of the `earlier` window's count that still overlaps, rounded up.
+pub(super) fn share(earlier: u64, ends_in: Nanos, window: Nanos) -> u64 {
+    let overlap = u128::from(ends_in.min(window).ceil_millis());
+    (u128::from(earlier) * overlap).div_ceil(window.millis().into()) as u64
+}
+
+/// How long until no more than `allowed` units count.
+pub(super) fn time_until(allowed: u64, usage: Usage, window: Nanos) -> Nanos {
+    let overlap_of = |kept: u64, count: u64| {
+        Nanos::from_millis((u128::from(kept) * u128::from(window.millis()) / u128::from(count.max(1))) as u64)
+    };
+    match allowed.checked_sub(usage.count) {
+        Some(kept) => usage.ends_in - overlap_of(kept, usage.earlier),
+        None => usage.ends_in + window - overlap_of(allowed, usage.count),
+    }
+}
+
+/// Which of the records is for the current window, what it should hold, and the usage of both.
+#[inline]
+fn current(records: [Record; 2], window: Nanos, now: Nanos) -> (usize, Record, Usage) {
+    let later = usize::from(records[1].expiry() > records[0].expiry());
+    let (newer, older) = (records[later], records[1 - later]);
+    let (half, record, earlier) = if newer.is_live(now + window) {
+        (later, newer, if older.is_live(now) { older.count() } else { 0 })
+    } else if newer.is_live(now) {
+        (1 - later, Record::new(newer.expiry() + window, 0), newer.count())
+    } else {
+        (0, Record::new(now.floor() + window + window, 0), 0)
+    };
+    (half, record, Usage { count: record.count(), ends_in: record.expiry() - window - now, earlier })
+}
+
+pub(super) fn rule(quota: &Quota, account: Account<'_>, cost: u64, intent: Intent) -> Outcome {
+    let Account { table, key, clock } = account;
+    let (meanings, window) = (halves(quota), quota.window.length());
+    loop {
+        let mut entries = [table.entry(key, meanings[0]), table.entry(key, meanings[1])];
+        let records = [entries[0].record(), entries[1].record()];
+        let now = clock.now();
+        let (half, record, usage) = current(records, window, now);
+        let outcome = Outcome { usage, ..quota.judge(usage, cost).into() };
+        if outcome.ruling != Ruling::PASS {
+            entries.iter().for_each(|entry| entry.mark_refused());
+            return outcome;
+        }
+        if intent == Intent::Check || cost == 0 {
+            return outcome;
+        }
+        let charged = record.with_count(record.count().saturating_add(cost));
+        match entries[half].replace(Class::Ordinary, charged, now) {
+            Ok(true) => {}
+            Ok(false) => continue,
+            Err(full) => return full.into(),
+        }
+        let receipt = Receipt { units: cost, mark: record.expiry().0 };
+
+        // At the turn of a window two requests may charge different halves. The later one sees it here.
+        let mut after = [charged; 2];
+        after[1 - half] = entries[1 - half].reread();
+        if after[1 - half] == records[1 - half] || !quota.is_exceeded(current(after, window, clock.now()).2) {
+            return Outcome { receipt, ..outcome };
+        }
+        fixed::refund(account, meanings[half], receipt);
+    }
+}

@@ -1,0 +1,126 @@
+//! Finding a record and changing it.
+
+use super::insert::{Lost, insert};
+use super::{AtomicSlot, Bucket, Class, Full, Record, Slot, Table};
+use crate::Nanos;
+use crate::key::Fingerprint;
+use crate::sync::prefetch;
+
+/// A fingerprint's slot as it was last seen, or its absence.
+pub(crate) struct Entry<'a> {
+    table: &'a Table,
+    fingerprint: Fingerprint,
+    place: Option<&'a AtomicSlot>,
+    seen: Slot,
+}
+
+impl Table {
+    #[inline]
+    pub(super) fn buckets_of(&self, fingerprint: Fingerprint) -> [&Bucket; 2] {
+        fingerprint.buckets(self.buckets.len()).map(|index| &self.buckets[index])
+    }
+}
+
+impl<'a> Entry<'a> {
+    #[inline]
+    pub(crate) fn find(table: &'a Table, fingerprint: Fingerprint) -> Self {
+        let buckets = table.buckets_of(fingerprint);
+        // In a large table each line is a cache miss; started together they cost about one.
+        let half = super::BUCKET_SLOTS / 2;
+        prefetch(&buckets[1].0[0]);
+        prefetch(&buckets[0].0[half]);
+        prefetch(&buckets[1].0[half]);
+        for bucket in buckets {
+            for place in &bucket.0 {
+                let seen = place.load();
+                if seen.holds(fingerprint) {
+                    return Self { table, fingerprint, place: Some(place), seen };
+                }
+            }
+        }
+        Self { table, fingerprint, place: None, seen: Slot::EMPTY }
+    }
+
+    #[inline]
+    pub(crate) fn record(&self) -> Record {
+        self.seen.record()
+    }
+
+    /// The record as it is now.
+    pub(crate) fn reread(&self) -> Record {
+        let in_place = self.place.map(AtomicSlot::load).filter(|slot| slot.holds(self.fingerprint));
+        in_place.unwrap_or_else(|| Self::find(self.table, self.fingerprint).seen).record()
+    }
+
+    /// Replaces the record that was seen. `Ok(false)` is a lost race, after which the entry shows
+    /// the record that won.
+    #[inline]
+    pub(crate) fn replace(&mut self, class: Class, record: Record, now: Nanos) -> Result<bool, Full> {
+        let mut slot = Slot::new(self.fingerprint, class, record);
+        if self.seen.is_refused() && self.record().is_live(now) {
+            slot = slot.marked_refused();
+        }
+        self.publish(slot, now)
+    }
+
+    #[inline]
+    pub(super) fn publish(&mut self, slot: Slot, now: Nanos) -> Result<bool, Full> {
+        let result = match self.place {
+            Some(place) => place.swap(self.seen, slot).map_err(|_| Lost::Race),
+            None if slot.record().is_live(now) => insert(self.table, slot, now),
+            None => Ok(()),
+        };
+        match result {
+            Ok(()) => Ok(true),
+            Err(Lost::Room) => Err(self.table.note_overflow()),
+            Err(Lost::Race) => {
+                self.find_again();
+                Ok(false)
+            }
+        }
+    }
+
+    #[cold]
+    fn find_again(&mut self) {
+        *self = Self::find(self.table, self.fingerprint);
+    }
+
+    #[inline]
+    pub(crate) fn update(
+        mut self,
+        class: Class,
+        now: Nanos,
+        mut change: impl FnMut(Record) -> Option<Record>,
+    ) -> Result<(), Full> {
+        while let Some(record) = change(self.record()) {
+            if self.replace(class, record, now)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Changes the record if there is one, which needs no room and so cannot fail.
+    #[inline]
+    pub(crate) fn amend(mut self, mut change: impl FnMut(Record) -> Option<Record>) {
+        while let Some(place) = self.place {
+            let Some(record) = change(self.record()) else { return };
+            if place.swap(self.seen, self.seen.with_record(record)).is_ok() {
+                return;
+            }
+            self.find_again();
+        }
+    }
+
+    pub(crate) fn clear(self) {
+        self.amend(|_| Some(Record::EMPTY));
+    }
+
+    /// Moves the record to the back of the eviction order. After a lost race the next refusal will.
+    #[inline]
+    pub(crate) fn mark_refused(&self) {
+        if let Some(place) = self.place.filter(|_| !self.seen.is_refused()) {
+            let _ = place.swap(self.seen, self.seen.marked_refused());
+        }
+    }
+}

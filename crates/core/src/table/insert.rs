@@ -1,0 +1,99 @@
+//! Giving a new fingerprint exactly one slot, however many processes try at once.
+//!
+//! 1. Claim a slot by swapping in a pending value, made unique by a ticket.
+//! 2. Scan both buckets again. Withdraw if a twin is published, and swap away every pending twin.
+//! 3. Publish by swapping the claim for the record.
+//!
+//! Of two racing inserts, the one that claimed later sees the other's slot in step 2: it either
+//! withdraws or cancels that claim, whose step 3 then fails. Without the ticket, a cancelled insert
+//! could mistake someone's later claim of the same slot for its own, and publish unchecked.
+
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{AtomicSlot, Bucket, Class, OnFull, Slot, Table};
+use crate::Nanos;
+use crate::key::Fingerprint;
+
+pub(super) enum Lost {
+    Race,
+    Room,
+}
+
+pub(super) fn insert(table: &Table, slot: Slot, now: Nanos) -> Result<(), Lost> {
+    let fingerprint = slot.fingerprint();
+    let buckets = table.buckets_of(fingerprint);
+    let (place, victim) = choose(buckets, fingerprint, table.on_full, now)?;
+
+    let ticket = if cfg!(loom_without_tickets) { 0 } else { table.header().tickets.fetch_add(1, Relaxed) };
+    let claim = Slot::pending(fingerprint, ticket, now);
+    place.swap(victim, claim).map_err(|_| Lost::Race)?;
+    if victim.record().is_live(now) && !victim.is_pending() {
+        table.header().evictions.fetch_add(1, Relaxed);
+    }
+
+    for other in buckets.iter().flat_map(|bucket| &bucket.0).filter(|other| !ptr::eq(*other, place)) {
+        if !cancel_twin(other, fingerprint) {
+            // Failure means that someone else has already taken the claim away.
+            let _ = place.swap(claim, Slot::EMPTY);
+            return Err(Lost::Race);
+        }
+    }
+    place.swap(claim, slot).map_err(|_| Lost::Race)
+}
+
+/// False if `place` holds a twin that is already published.
+#[inline]
+fn cancel_twin(place: &AtomicSlot, fingerprint: Fingerprint) -> bool {
+    let mut seen = place.load();
+    while seen.fingerprint() == fingerprint {
+        if !seen.is_pending() {
+            return false;
+        }
+        match place.swap(seen, Slot::EMPTY) {
+            Ok(()) => break,
+            Err(changed) => seen = changed,
+        }
+    }
+    true
+}
+
+/// A free slot in the emptier bucket, or else the slot to evict.
+fn choose(
+    buckets: [&Bucket; 2],
+    fingerprint: Fingerprint,
+    on_full: OnFull,
+    now: Nanos,
+) -> Result<(&AtomicSlot, Slot), Lost> {
+    let (mut free, mut most_room) = (None, 0);
+    let (mut victim, mut lowest_rank) = (None, u64::MAX);
+    for bucket in buckets {
+        let (mut first_free, mut room) = (None, 0);
+        for place in &bucket.0 {
+            let seen = place.load();
+            if seen.holds(fingerprint) {
+                return Err(Lost::Race);
+            } else if !seen.record().is_live(now) {
+                first_free = first_free.or(Some((place, seen)));
+                room += 1;
+            } else if eviction_rank(seen) < lowest_rank {
+                (victim, lowest_rank) = (Some((place, seen)), eviction_rank(seen));
+            }
+        }
+        if room > most_room {
+            (free, most_room) = (first_free, room);
+        }
+    }
+    free.or(victim.filter(|_| on_full == OnFull::Evict)).ok_or(Lost::Room)
+}
+
+/// Lowest goes first: soonest to expire, then those being refused, then bans.
+#[inline]
+fn eviction_rank(slot: Slot) -> u64 {
+    let tier = match slot.class() {
+        Class::Ordinary => u64::from(slot.is_refused()),
+        Class::Ban => 2,
+        Class::Pinned => return u64::MAX,
+    };
+    tier << 62 | slot.record().expiry().0
+}

@@ -1,0 +1,84 @@
+//! Walks over a whole table: counting it, and moving it into another. Not for the request path.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{BUCKET_SLOTS, Class, Entry, OnFull, Record, Slot, Table};
+use crate::Nanos;
+
+/// Slots that a census reads: all of a 1m zone.
+const SAMPLE: usize = 65_536;
+
+/// How full a table is. In a table of more than 65,536 slots, `records` and `bans` are estimates.
+#[derive(Clone, Copy, Debug)]
+pub struct Census {
+    /// Slots in all.
+    pub slots: usize,
+    /// Live records, bans included.
+    pub records: usize,
+    /// Live bans.
+    pub bans: usize,
+}
+
+#[doc(hidden)]
+impl Table {
+    pub fn slots(&self) -> usize {
+        self.buckets.len() * BUCKET_SLOTS
+    }
+
+    /// Live records that made way for new ones.
+    pub fn evictions(&self) -> u64 {
+        self.header().evictions.load(Relaxed)
+    }
+
+    /// New records that found no room.
+    pub fn overflows(&self) -> u64 {
+        self.header().overflows.load(Relaxed)
+    }
+
+    pub fn census(&self, now: Nanos) -> Census {
+        let sample = self.slots().min(SAMPLE);
+        let (mut records, mut bans) = (0, 0);
+        for slot in self.live(0..sample, now) {
+            records += 1;
+            bans += usize::from(slot.class() == Class::Ban);
+        }
+        let scale = |found: usize| found * self.slots() / sample;
+        Census { slots: self.slots(), records: scale(records), bans: scale(bans) }
+    }
+
+    /// The fingerprints of the live records. One that comes twice is a broken invariant.
+    pub fn fingerprints(&self, now: Nanos) -> impl Iterator<Item = u64> {
+        self.live(0..self.slots(), now).map(|slot| slot.fingerprint().0)
+    }
+
+    /// Copies in the live records of a table with the same secret, but not its concurrency slots.
+    /// `old_now` and `now` are one moment on the clocks of the two tables. Of two records with one
+    /// fingerprint the further advanced stays. Returns how many records found no room.
+    pub fn absorb(&self, old: &Table, old_now: Nanos, now: Nanos) -> u64 {
+        // Whatever the policy for requests, what is kept of too much is chosen by eviction order.
+        let table = self.clone().on_full(OnFull::Evict);
+        let lost_before = table.evictions() + table.overflows();
+        let (old_now, now) = (old_now.floor(), now.floor());
+        for slot in old.live(0..old.slots(), old_now).filter(|slot| !slot.record().is_held()) {
+            let record = Record::new(slot.record().expiry() - old_now + now, slot.record().count());
+            if slot.class() == Class::Ban {
+                table.note_ban(record.expiry());
+            }
+            let progress = |record: Record| (record.expiry(), record.count());
+            let mut entry = Entry::find(&table, slot.fingerprint());
+            while progress(entry.record()) < progress(record)
+                && entry.publish(slot.with_record(record), now) == Ok(false)
+            {}
+        }
+        table.evictions() + table.overflows() - lost_before
+    }
+
+    pub(crate) fn live(&self, slots: Range<usize>, now: Nanos) -> impl Iterator<Item = Slot> {
+        slots
+            .map_while(|index| {
+                self.buckets.get(index / BUCKET_SLOTS).map(|bucket| bucket.0[index % BUCKET_SLOTS].load())
+            })
+            .filter(move |slot| slot.record().is_live(now) && !slot.is_pending())
+    }
+}
