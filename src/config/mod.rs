@@ -1,0 +1,75 @@
+//! The directives, and what each location does as a result.
+
+mod conflicts;
+mod directives;
+mod error;
+mod location;
+mod parameters;
+mod settings;
+mod uses;
+mod zones;
+
+pub use directives::DIRECTIVES;
+pub use error::ConfigError;
+pub use location::{LocationConf, Planned};
+pub use parameters::{Value, parse_burst, parse_max};
+pub use uses::{Recipe, Step, Use};
+pub use zones::{Shape, ZoneOptions};
+
+use crate::nginx::{Conf, Hook};
+use crate::zone::Zone;
+use uses::WrittenUse;
+
+/// Which pair of directives a limit comes from, in the order in which refusals count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Req,
+    Conn,
+    Count,
+    Rules,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Req, Self::Conn, Self::Count, Self::Rules];
+
+    pub fn name(self) -> &'static str {
+        ["req", "conn", "count", "rules"][self as usize]
+    }
+}
+
+#[derive(Default)]
+pub struct MainConf {
+    pub zones: Vec<&'static Zone>,
+    /// Every use of a zone, as read. A zone may be declared after it is used.
+    written: Vec<WrittenUse>,
+    /// The same uses in the same order, once all zones are known.
+    uses: Vec<&'static Use>,
+}
+
+impl MainConf {
+    pub fn zone(&self, name: &[u8]) -> Option<&'static Zone> {
+        self.zones.iter().copied().find(|zone| zone.name.0 == name)
+    }
+
+    /// Joins each use to its zone, at the end of the `http` block.
+    pub fn resolve(&mut self, conf: &Conf) -> Result<(), ConfigError> {
+        for written in std::mem::take(&mut self.written) {
+            let position = written.position.clone();
+            let resolved = written.resolve(self).map_err(|error| error.at(&position))?;
+            self.uses.push(conf.keep(resolved)?);
+        }
+        Ok(())
+    }
+
+    /// The phases that some limit needs. The others cost nothing.
+    pub fn hooks(&self) -> impl Iterator<Item = Hook> {
+        let needs = |hook: Hook, limit: &Use| match hook {
+            Hook::Rewrite => limit.step == Step::Rewrite,
+            Hook::PreAccess | Hook::Access => matches!(limit.step, Step::Access | Step::AfterWait),
+            Hook::PreContent => limit.step == Step::PreContent,
+            Hook::Log => limit.needs_log_phase,
+        };
+        let hooks = [Hook::Rewrite, Hook::PreAccess, Hook::Access, Hook::PreContent, Hook::Log];
+        hooks.into_iter().filter(move |hook| self.uses.iter().any(|limit| needs(*hook, limit)))
+    }
+}

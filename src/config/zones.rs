@@ -1,0 +1,181 @@
+//! The directives that declare zones.
+
+use std::path::PathBuf;
+
+use limit_traffic_core::internal::{BanPolicy, parse_count, parse_size};
+use limit_traffic_core::{Algorithm, OnFull, Period, Quota, Rate};
+
+use super::parameters::{Parameter, Parameters, Value};
+use super::{ConfigError, Kind, MainConf, conflicts};
+use crate::nginx::{Conf, Template, Word};
+use crate::report;
+use crate::zone::{self, Zone};
+
+const OPTIONS: &[&str] = &["zone=", "on_full=", "ban=", "ban_after=", "state_file="];
+
+/// What a zone counts, and by which key.
+pub enum Shape {
+    Req {
+        key: Template,
+        rate: Value<Rate>,
+    },
+    Conn {
+        key: Template,
+    },
+    /// A variable `limit` takes the place of the quota's.
+    Count {
+        key: Template,
+        quota: Quota,
+        limit: Option<Template>,
+    },
+}
+
+impl Shape {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Req { .. } => Kind::Req,
+            Self::Conn { .. } => Kind::Conn,
+            Self::Count { .. } => Kind::Count,
+        }
+    }
+
+    #[inline]
+    pub fn key(&self) -> &Template {
+        match self {
+            Self::Req { key, .. } | Self::Conn { key } | Self::Count { key, .. } => key,
+        }
+    }
+
+    /// Whether its records are of a kind that is never evicted.
+    fn is_pinned(&self) -> bool {
+        match self {
+            Self::Conn { .. } => true,
+            Self::Count { quota, .. } => quota.algorithm() == Algorithm::Log,
+            Self::Req { .. } => false,
+        }
+    }
+}
+
+pub struct ZoneOptions {
+    pub on_full: OnFull,
+    pub ban: Option<BanPolicy>,
+    pub state_file: Option<PathBuf>,
+    /// The directive's name and parameters, as written.
+    pub written: Vec<Word>,
+}
+
+pub fn read_req_zone(conf: &Conf, main: &mut MainConf) -> Result<(), ConfigError> {
+    let (key, parameters) = read_keyed(conf, &["rate="])?;
+    let rate = parameters.require("rate=")?.compile(conf, |rate| rate.parse("rate", |text| Rate::parse(text)))?;
+    declare(conf, main, &parameters, Shape::Req { key, rate })
+}
+
+pub fn read_conn_zone(conf: &Conf, main: &mut MainConf) -> Result<(), ConfigError> {
+    let (key, parameters) = read_keyed(conf, &[])?;
+    declare(conf, main, &parameters, Shape::Conn { key })
+}
+
+pub fn read_count_zone(conf: &Conf, main: &mut MainConf) -> Result<(), ConfigError> {
+    let (key, parameters) = read_keyed(conf, &["limit=", "window=", "algorithm="])?;
+    let (limit, window) = (parameters.require("limit=")?, parameters.require("window=")?.period("window")?);
+    let names = "\"fixed\", \"aligned\", \"sliding\" or \"log\"";
+    let algorithm =
+        parameters.read("algorithm=", |name| name.expect("algorithm", names, |text| Algorithm::parse(text)))?;
+    let algorithm = algorithm.unwrap_or_default();
+
+    let variable = limit.value.has_variables().then(|| conf.compile(limit.value)).transpose()?;
+    let range = if algorithm == Algorithm::Log { "from 0 to 1000 with \"log\"" } else { "from 0 to 50000000000" };
+    let quota = limit.expect("limit", range, |text| {
+        Quota::new(if variable.is_some() { 0 } else { parse_count(text)? }, window, algorithm)
+    })?;
+    declare(conf, main, &parameters, Shape::Count { key, quota, limit: variable })
+}
+
+fn read_keyed(conf: &Conf, own: &[&str]) -> Result<(Template, Parameters), ConfigError> {
+    let (directive, words) = conf.words();
+    match words.as_slice() {
+        [key, _, ..] if key.0.starts_with(b"zone=") => Err(ConfigError::Expected("key", *key, "before the parameters")),
+        [key, rest @ ..] if !rest.is_empty() => {
+            Ok((conf.compile(*key)?, Parameters::new(directive, rest, &[OPTIONS, own])?))
+        }
+        _ => Err(ConfigError::ArgumentCount(directive)),
+    }
+}
+
+fn declare(conf: &Conf, main: &mut MainConf, parameters: &Parameters, shape: Shape) -> Result<(), ConfigError> {
+    let (name, size) = read_name_and_size(conf, parameters)?;
+    if let Some(other) = main.zone(name.0) {
+        return Err(ConfigError::ZoneExists(parameters.directive, name, other.shape.key().text));
+    }
+    let written = [&[parameters.directive], parameters.words()].concat();
+    conflicts::check(&written)?;
+
+    let policies = "\"evict\", \"reject\" or \"allow\"";
+    let on_full = parameters.read("on_full=", |policy| policy.expect("policy", policies, parse_on_full))?;
+    let options = ZoneOptions {
+        on_full: on_full.unwrap_or(if shape.is_pinned() { OnFull::Reject } else { OnFull::Evict }),
+        ban: read_ban(parameters)?,
+        state_file: parameters.read("state_file=", |file| read_state_file(conf, main, file))?,
+        written,
+    };
+    let zone = conf.keep(Zone::new(name, size, shape, options, conf.position()))?;
+    conf.add_zone(zone)?;
+    report::add_state_variable(conf, &main.zones, zone)?;
+    main.zones.push(zone);
+    Ok(())
+}
+
+fn read_name_and_size(conf: &Conf, parameters: &Parameters) -> Result<(Word, usize), ConfigError> {
+    let zone = parameters.require("zone=")?;
+    let (name, size) = split_once(zone.value.0, b':');
+    let size = size.and_then(parse_size).ok_or(ConfigError::Invalid("zone size", zone.word))?;
+    if name.is_empty() {
+        return Err(ConfigError::Invalid("zone name", zone.word));
+    }
+    if size < conf.smallest_zone() {
+        return Err(ConfigError::ZoneTooSmall(zone.word));
+    }
+    Ok((Word(name), size))
+}
+
+fn split_once(text: &[u8], separator: u8) -> (&[u8], Option<&[u8]>) {
+    let mut parts = text.splitn(2, |byte| *byte == separator);
+    (parts.next().unwrap_or_default(), parts.next())
+}
+
+fn parse_on_full(text: &[u8]) -> Option<OnFull> {
+    match text {
+        b"evict" => Some(OnFull::Evict),
+        b"reject" => Some(OnFull::Reject),
+        b"allow" => Some(OnFull::Allow),
+        _ => None,
+    }
+}
+
+fn read_ban(parameters: &Parameters) -> Result<Option<BanPolicy>, ConfigError> {
+    let Some(duration) = parameters.read("ban=", |ban| ban.period("ban time"))? else {
+        return parameters.read("ban_after=", |after| Err(ConfigError::Needs(after.word, "ban")));
+    };
+    let parse = |text: &[u8]| {
+        let (count, within) = split_once(text, b'/');
+        let count = parse_count(count).filter(|count| (1..=1_000_000_000).contains(count))?;
+        Some((count, within.map_or(Some(duration), Period::parse)?))
+    };
+    let form = "a number of refusals, or a number and a time such as \"10/1m\"";
+    let after = parameters.read("ban_after=", |after| after.expect("value", form, parse))?;
+    let (after, within) = after.unwrap_or((1, duration));
+    Ok(Some(BanPolicy { duration: duration.length(), after, within: within.length() }))
+}
+
+fn read_state_file(conf: &Conf, main: &MainConf, file: Parameter) -> Result<PathBuf, ConfigError> {
+    if file.value.0.is_empty() || file.value.0.ends_with(b"/") || file.value.has_variables() {
+        return Err(ConfigError::Invalid("file name", file.word));
+    }
+    let path = zone::real_path(&conf.data_path(file.value));
+    let is_taken =
+        |zone: &&&Zone| zone.options.state_file.as_ref().is_some_and(|other| zone::is_same_file(other, &path));
+    match main.zones.iter().find(is_taken) {
+        Some(other) => Err(ConfigError::StateFileShared(file.value, other.name)),
+        None => Ok(path),
+    }
+}

@@ -1,0 +1,16 @@
+//! An nginx module that limits request rate, concurrency and quota.
+//!
+//! `config` reads the directives, `zone` keeps their shared memory, `request` decides each request
+//! and `report` tells clients and operators. All calls into nginx go through `nginx`.
+
+#[forbid(unsafe_code)]
+mod config;
+mod nginx;
+#[forbid(unsafe_code)]
+mod report;
+#[forbid(unsafe_code)]
+mod request;
+mod system;
+#[forbid(unsafe_code)]
+mod worker;
+mod zone;

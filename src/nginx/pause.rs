@@ -1,0 +1,103 @@
+//! Pausing a request in its phase, and taking it up again.
+//!
+//! A pause has an event of its own. Stock's, the connection's write timer, would also hold back the
+//! output of a request whose background subrequest is the one that waits.
+
+use std::ffi::c_void;
+use std::{mem, ptr};
+
+use limit_traffic_core::Nanos;
+use nginx_sys::{
+    NGX_HTTP_INTERNAL_SERVER_ERROR, NGX_OK, ngx_add_timer, ngx_del_timer, ngx_event_t, ngx_handle_read_event,
+    ngx_handle_write_event, ngx_http_block_reading, ngx_http_cleanup_add, ngx_http_core_run_phases,
+    ngx_http_finalize_request, ngx_http_log_ctx_t, ngx_http_request_t, ngx_http_run_posted_requests,
+    ngx_http_test_reading, ngx_post_event, ngx_posted_events,
+};
+
+use super::{NoMemory, Request, loop_time};
+
+impl Request<'_> {
+    /// Pauses until `moment`. Counting from a moment keeps waiting requests in their order,
+    /// however far the event loop's time lags.
+    pub fn sleep_until(self, moment: Nanos) -> Result<(), NoMemory> {
+        // SAFETY: all zeroes is an idle event.
+        let event = ptr::from_mut(self.pool().keep::<ngx_event_t>(unsafe { mem::zeroed() })?);
+        self.on_end(cancel_timer, event.cast())?;
+        self.pause()?;
+        // SAFETY: the event lives in the pool, and its timer is deleted when the request ends.
+        unsafe {
+            (*event).handler = Some(on_timer);
+            (*event).data = self.0.cast();
+            (*event).log = (*self.connection()).log;
+            ngx_add_timer(event, (moment - loop_time()).ceil_millis() as _);
+        }
+        Ok(())
+    }
+
+    /// Calls `handler` when the request is terminated or freed, whichever is first.
+    pub(super) fn on_end(self, handler: unsafe extern "C" fn(*mut c_void), data: *mut c_void) -> Result<(), NoMemory> {
+        // SAFETY: the request is valid.
+        let cleanup = unsafe { ngx_http_cleanup_add(self.0, 0).as_mut() }.ok_or(NoMemory)?;
+        (cleanup.handler, cleanup.data) = (Some(handler), data);
+        Ok(())
+    }
+
+    /// Leaves the request watching only for its client to go.
+    pub(super) fn pause(self) -> Result<(), NoMemory> {
+        // SAFETY: the request, its connection and their events are valid.
+        unsafe {
+            let read = (*self.connection()).read;
+            if (*read).ready() != 0 {
+                // The client may have left already, which raises no further event.
+                ngx_post_event(read, &raw mut ngx_posted_events);
+            } else if ngx_handle_read_event(read, 0) != NGX_OK as _ {
+                return Err(NoMemory);
+            }
+            (*self.0).read_event_handler = Some(ngx_http_test_reading);
+            (*self.0).write_event_handler = Some(ignore_write);
+        }
+        Ok(())
+    }
+}
+
+/// Runs a paused request's phases again, from the handler that paused it.
+///
+/// # Safety
+///
+/// The request must be paused and not have ended. It may be freed on return.
+pub(super) unsafe fn resume(request: *mut ngx_http_request_t) {
+    // SAFETY: the request is valid until it is run, and its connection, which nginx never frees, after.
+    unsafe {
+        let connection = (*request).connection;
+        (*(*(*connection).log).data.cast::<ngx_http_log_ctx_t>()).current_request = request;
+        if ngx_handle_read_event((*connection).read, 0) == NGX_OK as _ {
+            (*request).read_event_handler = Some(ngx_http_block_reading);
+            (*request).write_event_handler = Some(ngx_http_core_run_phases);
+            ngx_http_core_run_phases(request);
+        } else {
+            ngx_http_finalize_request(request, NGX_HTTP_INTERNAL_SERVER_ERROR as _);
+        }
+        ngx_http_run_posted_requests(connection);
+    }
+}
+
+unsafe extern "C" fn on_timer(event: *mut ngx_event_t) {
+    // SAFETY: the timer fires only while its request is paused.
+    unsafe { resume((*event).data.cast()) }
+}
+
+unsafe extern "C" fn cancel_timer(event: *mut c_void) {
+    let event = event.cast::<ngx_event_t>();
+    // SAFETY: the event lives in the request's pool, which is freed after its cleanups.
+    unsafe {
+        if (*event).timer_set() != 0 {
+            ngx_del_timer(event);
+        }
+    }
+}
+
+/// Without this, a writable socket would spin the loop under `poll` and `select`.
+unsafe extern "C" fn ignore_write(request: *mut ngx_http_request_t) {
+    // SAFETY: nginx passes a request that it is processing.
+    unsafe { ngx_handle_write_event((*(*request).connection).write, 0) };
+}

@@ -1,0 +1,94 @@
+//! The phase handlers.
+
+use nginx_sys::{
+    NGX_DECLINED, NGX_DONE, NGX_HTTP_INTERNAL_SERVER_ERROR, NGX_OK, ngx_array_push, ngx_http_core_main_conf_t,
+    ngx_http_core_module, ngx_http_handler_pt, ngx_http_request_t, ngx_int_t,
+};
+
+use super::guard::guard;
+use super::{Conf, NoMemory, Request};
+use crate::request;
+
+/// Where in a request's life the module can be called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hook {
+    Rewrite,
+    /// Last in its phase, and so after realip.
+    PreAccess,
+    Access,
+    PreContent,
+    Log,
+}
+
+/// What nginx does with the request next. There is no `NGX_OK`, which would grant access.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Next {
+    Continue,
+    /// The request is paused, and the same handler is called when it resumes.
+    Wait,
+    Respond(u16),
+}
+
+impl Next {
+    pub const FAIL: Self = Self::Respond(NGX_HTTP_INTERNAL_SERVER_ERROR as u16);
+}
+
+impl Conf {
+    pub fn add_hook(&self, hook: Hook) -> Result<(), NoMemory> {
+        let (phase, handler): (_, unsafe extern "C" fn(_) -> _) = match hook {
+            Hook::Rewrite => (nginx_sys::ngx_http_phases_NGX_HTTP_REWRITE_PHASE, on_rewrite),
+            Hook::PreAccess => (nginx_sys::ngx_http_phases_NGX_HTTP_PREACCESS_PHASE, on_pre_access),
+            Hook::Access => (nginx_sys::ngx_http_phases_NGX_HTTP_ACCESS_PHASE, on_access),
+            Hook::PreContent => (nginx_sys::ngx_http_phases_NGX_HTTP_PRECONTENT_PHASE, on_pre_content),
+            Hook::Log => (nginx_sys::ngx_http_phases_NGX_HTTP_LOG_PHASE, on_log),
+        };
+        // SAFETY: the core module's main configuration holds an array of handlers for each phase.
+        unsafe {
+            let core =
+                (*(*self.http()).main_conf.add(ngx_http_core_module.ctx_index)).cast::<ngx_http_core_main_conf_t>();
+            let handlers = &mut (*core).phases[phase as usize].handlers;
+            let place = ngx_array_push(handlers).cast::<ngx_http_handler_pt>();
+            if place.is_null() {
+                return Err(NoMemory);
+            }
+            place.write(Some(handler));
+            if hook == Hook::PreAccess {
+                // A phase runs its handlers from the end of the array.
+                handlers.as_slice_mut::<ngx_http_handler_pt>().rotate_right(1);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// # Safety
+///
+/// `raw` must be a request that nginx is processing.
+#[inline(always)]
+unsafe fn run(raw: *mut ngx_http_request_t, handler: impl for<'r> FnOnce(Request<'r>) -> Next) -> ngx_int_t {
+    // SAFETY: the caller vouches for the request, and the handler works for any lifetime.
+    let request = unsafe { Request::from_raw(raw) };
+    match guard(|| request.log(), || handler(request)).unwrap_or_else(|| request::fail(request)) {
+        Next::Continue => NGX_DECLINED as _,
+        Next::Wait => NGX_DONE as _,
+        Next::Respond(status) => status as _,
+    }
+}
+
+macro_rules! handlers {
+    ($($name:ident),*) => {$(
+        unsafe extern "C" fn $name(raw: *mut ngx_http_request_t) -> ngx_int_t {
+            // SAFETY: nginx passes a request that it is processing.
+            unsafe { run(raw, request::$name) }
+        }
+    )*};
+}
+
+handlers!(on_rewrite, on_pre_access, on_access, on_pre_content);
+
+unsafe extern "C" fn on_log(raw: *mut ngx_http_request_t) -> ngx_int_t {
+    // SAFETY: nginx passes a request that it is processing.
+    let request = unsafe { Request::from_raw(raw) };
+    guard(|| request.log(), || request::on_log(request));
+    NGX_OK as _
+}

@@ -1,0 +1,75 @@
+//! Text with variables in it.
+
+use std::{mem, slice};
+
+use nginx_sys::{
+    NGX_OK, ngx_http_compile_complex_value, ngx_http_compile_complex_value_t, ngx_http_complex_value,
+    ngx_http_complex_value_t, ngx_http_get_flushed_variable, ngx_http_get_variable_index, ngx_str_t,
+};
+
+use super::{Conf, NoMemory, Request, Word, bytes, string};
+use crate::config::ConfigError;
+
+pub struct Template {
+    /// As it was written.
+    pub text: Word,
+    code: Code,
+}
+
+enum Code {
+    /// The index of a lone variable, which is read without the script engine and without a copy.
+    Variable(usize),
+    Script(Box<ngx_http_complex_value_t>),
+}
+
+impl Conf {
+    pub fn compile(&self, text: Word) -> Result<Template, ConfigError> {
+        let code = match text.lone_variable() {
+            // SAFETY: nginx copies the name.
+            Some(name) => {
+                unsafe { ngx_http_get_variable_index(self.0, &mut string(name)) }.try_into().ok().map(Code::Variable)
+            }
+            None => self.compile_script(text).map(Code::Script),
+        };
+        Ok(Template { text, code: code.ok_or(ConfigError::Logged)? })
+    }
+
+    fn compile_script(&self, text: Word) -> Option<Box<ngx_http_complex_value_t>> {
+        // SAFETY: both structures start as zeroes, and the text lives as long as the configuration.
+        unsafe {
+            let mut script = Box::new(mem::zeroed());
+            let mut value = string(text.0);
+            let mut job = ngx_http_compile_complex_value_t {
+                cf: self.0,
+                value: &raw mut value,
+                complex_value: &raw mut *script,
+                ..mem::zeroed()
+            };
+            (ngx_http_compile_complex_value(&raw mut job) == NGX_OK as _).then_some(script)
+        }
+    }
+}
+
+impl Template {
+    /// The text for this request. A variable that is not found is empty.
+    #[inline]
+    pub fn read<'r>(&self, request: Request<'r>) -> Result<&'r [u8], NoMemory> {
+        match &self.code {
+            // SAFETY: the index is one of this configuration, and values live as long as the request.
+            Code::Variable(index) => unsafe {
+                match ngx_http_get_flushed_variable(request.0, *index).as_ref() {
+                    Some(value) if value.not_found() == 0 && value.len() > 0 => {
+                        Ok(slice::from_raw_parts(value.data, value.len() as usize))
+                    }
+                    _ => Ok(&[]),
+                }
+            },
+            // SAFETY: nginx only reads the script, and puts the result in the request's pool.
+            Code::Script(script) => unsafe {
+                let mut value = ngx_str_t::empty();
+                let status = ngx_http_complex_value(request.0, (&raw const **script).cast_mut(), &raw mut value);
+                if status == NGX_OK as _ { Ok(bytes(value)) } else { Err(NoMemory) }
+            },
+        }
+    }
+}

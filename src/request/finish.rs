@@ -1,0 +1,85 @@
+//! The end of a request: true costs are settled, and conn slots released.
+
+use limit_traffic_core::Nanos;
+use limit_traffic_core::internal::{Limit, parse_count};
+
+use super::{Applied, State};
+use crate::config::{Recipe, Value};
+use crate::nginx::Request;
+use crate::system::SystemClock;
+
+#[inline]
+pub fn on_log(request: Request<'_>) {
+    // With `log_subrequest on` this phase also runs when a subrequest ends.
+    if let Some(state) = request.state().filter(|state| state.is_unfinished.get() && request.is_main()) {
+        finish(request, state);
+    }
+}
+
+fn finish<'r>(request: Request<'r>, state: &State<'r>) {
+    // A client that left while it waited gets no refund, and tells nothing about latency.
+    if !state.is_waiting.get() {
+        for decision in state.decisions() {
+            let count = decision.checks.borrow().len();
+            for index in 0..count {
+                // The checks stay unborrowed meanwhile, since the cost may read our own variables.
+                let source = decision.checks.borrow()[index].settle();
+                if let Some(cost) = source.and_then(|source| true_cost(request, source)) {
+                    settle(&mut decision.checks.borrow_mut()[index], cost);
+                }
+                adapt_unit_delay(request, state, &decision.checks.borrow()[index]);
+            }
+        }
+    }
+    state.release_slots();
+}
+
+/// `None` leaves the charge as it is.
+fn true_cost(request: Request<'_>, source: &Value<u64>) -> Option<u64> {
+    match source {
+        Value::Constant(cost) => Some(*cost),
+        Value::Variable(template) => parse_count(template.read(request).ok()?),
+    }
+}
+
+fn settle(applied: &mut Applied<'_>, cost: u64) {
+    if applied.check.is_granted() && applied.check.outcome().ruling.admits() {
+        let receipt = applied.check.take_receipt();
+        // A full zone is counted and warned of by the table; the response is already out.
+        let _ = applied.limit().settle(applied.check.account(&SystemClock), receipt, cost);
+    }
+}
+
+#[inline]
+fn adapt_unit_delay(request: Request<'_>, state: &State<'_>, applied: &Applied<'_>) {
+    let is_adaptive = matches!(applied.limit(), Limit::Concurrency(_))
+        && !matches!(applied.planned.limit.recipe, Recipe::Constant(_));
+    if is_adaptive && applied.check.is_granted() {
+        let (unit, latency) = (applied.unit_delay(), request.age() - state.wait());
+        unit.set(Nanos(unit.get().0.midpoint(latency.0)));
+    }
+}
+
+impl State<'_> {
+    /// Taking the receipt makes this happen once for each slot, however often it is called.
+    fn release_slots(&self) {
+        self.is_unfinished.set(false);
+        for decision in self.decisions() {
+            for applied in decision.checks.borrow_mut().iter_mut() {
+                if matches!(applied.limit(), Limit::Concurrency(_)) {
+                    applied.check.undo(&SystemClock);
+                }
+            }
+        }
+    }
+}
+
+impl Drop for State<'_> {
+    /// For requests that end without a log phase.
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_unfinished.get() {
+            self.release_slots();
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! What is kept about a request, from its first limit until its pool is freed.
+
+use std::cell::{Cell, RefCell};
+use std::{fmt, iter};
+
+use limit_traffic_core::internal::Limit;
+use limit_traffic_core::{Check, Clock, Mode, Nanos, Verdict};
+
+use crate::config::{Kind, LocationConf, Planned, Step, Value};
+use crate::nginx::{NoMemory, Request};
+use crate::system::SystemClock;
+use crate::zone::Zone;
+
+/// A check, and the directive that it came from.
+pub struct Applied<'r> {
+    pub check: Check<'r, Limit>,
+    pub planned: &'static Planned,
+}
+
+impl<'r> Applied<'r> {
+    #[inline]
+    pub fn zone(&self) -> &'static Zone {
+        self.planned.limit.zone
+    }
+
+    #[inline]
+    pub fn limit(&self) -> &'r Limit {
+        self.check.limiter()
+    }
+
+    /// The zone's name, as log lines and variables give it.
+    pub fn label(&self) -> impl fmt::Display {
+        self.zone().name
+    }
+
+    /// Its name in the `RateLimit` fields.
+    pub fn policy_name(&self) -> impl fmt::Display {
+        self.label()
+    }
+
+    /// The status of its refusals.
+    pub fn status(&self) -> u16 {
+        self.planned.status
+    }
+
+    /// Where its true cost is read.
+    pub fn settle(&self) -> Option<&'static Value<u64>> {
+        self.planned.limit.settle.as_ref()
+    }
+
+    pub fn unit_delay(&self) -> &Cell<Nanos> {
+        &self.planned.limit.unit_delay
+    }
+
+    /// The units that it was charged, before any settling.
+    pub fn charged(&self) -> u64 {
+        if self.check.is_granted() { self.check.cost() } else { 0 }
+    }
+}
+
+impl<'r> AsRef<Check<'r, Limit>> for Applied<'r> {
+    #[inline]
+    fn as_ref(&self) -> &Check<'r, Limit> {
+        &self.check
+    }
+}
+
+impl<'r> AsMut<Check<'r, Limit>> for Applied<'r> {
+    #[inline]
+    fn as_mut(&mut self) -> &mut Check<'r, Limit> {
+        &mut self.check
+    }
+}
+
+/// The checks of one step.
+pub struct Decision<'r> {
+    earlier: Option<&'r Decision<'r>>,
+    pub location: &'static LocationConf,
+    pub made_at: Nanos,
+    pub checks: RefCell<&'r mut [Applied<'r>]>,
+}
+
+impl Decision<'_> {
+    pub fn verdict(&self) -> Verdict {
+        Verdict::of(&self.checks.borrow(), Mode::Enforce)
+    }
+}
+
+/// Shared by a request, its redirects and its subrequests.
+#[derive(Default)]
+pub struct State<'r> {
+    latest: Cell<Option<&'r Decision<'r>>>,
+    /// A bit for each kind in each step that has had its turn.
+    applied: Cell<u16>,
+    /// Some check has a slot to release or a cost to settle.
+    pub(super) is_unfinished: Cell<bool>,
+    pub(super) is_waiting: Cell<bool>,
+}
+
+impl<'r> State<'r> {
+    /// The latest first.
+    #[inline]
+    pub fn decisions(&self) -> impl Iterator<Item = &'r Decision<'r>> + use<'r> {
+        iter::successors(self.latest.get(), |decision| decision.earlier)
+    }
+
+    /// How long the request was made to wait.
+    pub fn wait(&self) -> Nanos {
+        self.decisions().fold(Nanos::ZERO, |total, decision| match decision.verdict() {
+            Verdict::Delay { wait, .. } => total + wait,
+            _ => total,
+        })
+    }
+
+    #[inline]
+    pub(super) fn has_applied(&self, step: Step, kind: Kind) -> bool {
+        self.applied.get() & turn(step, kind) != 0
+    }
+
+    /// After a refusal no limit applies. That of a subrequest lifts none of its parent's.
+    pub(super) fn close(&self, refused: Request<'r>) {
+        if refused.is_main() {
+            self.applied.set(u16::MAX);
+        }
+    }
+
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.applied.get() == u16::MAX
+    }
+
+    #[inline]
+    pub(super) fn add(
+        &self,
+        request: Request<'r>,
+        checks: &'r mut [Applied<'r>],
+    ) -> Result<&'r Decision<'r>, NoMemory> {
+        let location = request.location();
+        for limit in checks.iter().map(|applied| applied.planned.limit) {
+            let mut turns = turn(limit.step, limit.kind) | turn(limit.step.phase(), limit.kind);
+            // The two spellings of conn are one kind, but within a location both apply.
+            if limit.step == Step::Access && location.plan(Step::AfterWait).is_empty() {
+                turns |= turn(Step::AfterWait, limit.kind);
+            }
+            self.applied.set(self.applied.get() | turns);
+            self.is_unfinished.set(self.is_unfinished.get() | limit.needs_log_phase);
+        }
+        let decision = Decision {
+            earlier: self.latest.get(),
+            location,
+            made_at: SystemClock.recent(),
+            checks: RefCell::new(checks),
+        };
+        let decision = &*request.pool().keep(decision)?;
+        self.latest.set(Some(decision));
+        Ok(decision)
+    }
+}
+
+#[inline]
+fn turn(step: Step, kind: Kind) -> u16 {
+    1 << (step as usize * Kind::ALL.len() + kind as usize)
+}

@@ -1,0 +1,115 @@
+//! A zone: its shared memory, and how that passes from one configuration to the next.
+
+mod state_file;
+mod upkeep;
+
+use std::cell::OnceCell;
+
+use limit_traffic_core::internal::{Ledger, Limit, Shared};
+use limit_traffic_core::{Clock, Table};
+
+pub use state_file::{StateFileError, is_same_file, real_path};
+
+use crate::config::{ConfigError, Kind, Shape, ZoneOptions};
+use crate::nginx::{self, Level, Log, Position, Word, ZoneMemory};
+use crate::system::{self, SystemClock};
+use state_file::StateFile;
+use upkeep::Upkeep;
+
+pub struct Zone {
+    pub name: Word,
+    pub size: usize,
+    pub shape: Shape,
+    pub options: ZoneOptions,
+    pub position: Position,
+    memory: OnceCell<Memory>,
+}
+
+pub struct Memory {
+    /// Rates, quotas and bans: in the state file if there is one, or else in nginx's memory.
+    pub counts: Table,
+    /// Conn slots: always in nginx's memory, so that they end with the processes that hold them.
+    pub slots: Table,
+    is_reused: bool,
+    state_file: Option<StateFile>,
+    upkeep: Shared<Upkeep>,
+}
+
+impl Memory {
+    #[inline]
+    pub fn table_of(&self, limit: &Limit) -> &Table {
+        if matches!(limit, Limit::Concurrency(_)) { &self.slots } else { &self.counts }
+    }
+}
+
+impl Zone {
+    pub fn new(name: Word, size: usize, shape: Shape, options: ZoneOptions, position: Position) -> Self {
+        Self { name, size, shape, options, position, memory: OnceCell::new() }
+    }
+
+    /// nginx opens every zone before it serves a request.
+    #[inline]
+    pub fn memory(&self) -> &Memory {
+        self.memory.get().expect("the zone is open")
+    }
+
+    /// Sets up the memory. The reload may still fail, so this changes nothing that is in use.
+    pub fn open(&self, memory: ZoneMemory, previous: Option<&Self>) -> Result<(), ConfigError> {
+        let previous = previous.map(Self::memory);
+        // With the same secret, keys keep their fingerprints and can be copied without their text.
+        let secret = previous.map_or_else(system::random_secret, |previous| Ok(previous.counts.secret()))?;
+        let reused = previous.filter(|_| memory.is_reused);
+
+        // An old ledger stays even if the zone changes its kind, since draining workers still use it.
+        let ledger = match reused.and_then(|reused| reused.slots.ledger()) {
+            Some(ledger) => Some(ledger.clone()),
+            None => matches!(self.shape.kind(), Kind::Conn | Kind::Rules).then(Ledger::new).transpose()?,
+        };
+        let table = memory.into_table(secret).ok_or(ConfigError::NoMemory)?.on_full(self.options.on_full);
+
+        let state_file = match &self.options.state_file {
+            Some(path) if nginx::is_config_test() => StateFile::test(path).map(|()| None)?,
+            Some(path) => Some(StateFile::open(path, self.size, secret)?),
+            None => None,
+        };
+        let counts = state_file.as_ref().map_or(&table, StateFile::table).clone().on_full(self.options.on_full);
+        let upkeep = previous.map_or_else(|| Shared::zeroed(1), |previous| Ok(previous.upkeep.clone()))?;
+        let slots = table.with_ledger(ledger);
+        self.memory.get_or_init(|| Memory { counts, slots, is_reused: reused.is_some(), state_file, upkeep });
+        Ok(())
+    }
+
+    /// Brings the old counts over, now that the reload can no longer fail.
+    pub fn take_over(&self, previous: Option<&Self>, log: Log<'_>) {
+        let memory = self.memory();
+        let mut lost = memory.state_file.as_ref().map_or(0, StateFile::fill);
+        if let Some(previous) = previous.map(Self::memory).filter(|previous| memory.lacks_counts_of(previous)) {
+            let now = SystemClock.now();
+            lost += memory.counts.absorb(&previous.counts, now, now);
+        }
+        if let Some(Err(error)) = memory.state_file.as_ref().map(StateFile::install) {
+            log.write(Level::Critical, error);
+        }
+        if lost > 0 {
+            let name = self.name;
+            log.write(
+                Level::Warn,
+                format_args!("zone \"{name}\" is too small for its old keys: {lost} were forgotten"),
+            );
+        }
+        memory.skip_old_losses();
+    }
+}
+
+impl Memory {
+    fn lacks_counts_of(&self, previous: &Self) -> bool {
+        let is_elsewhere = match (&self.state_file, &previous.state_file) {
+            (_, Some(old)) if !old.is_intact() => false,
+            (Some(new), Some(old)) => !new.continues(old),
+            (None, None) => !self.is_reused,
+            _ => true,
+        };
+        // A state file from some other run has a secret of its own, and is taken as it is.
+        is_elsewhere && self.counts.secret() == previous.counts.secret()
+    }
+}
