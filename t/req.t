@@ -79,10 +79,10 @@ limiting requests
 === TEST 8: the wait is one period of the rate, however that is written
 --- http_config eval
 my @rates = qw(1r/m 2r/h 1r/d 0.01r/s 10r/5m 0.005 1r/90000ms);
-join("\n", map { "limit_traffic_req_zone all zone=z$_:1m rate=$rates[$_];" } 0 .. $#rates)
+CORE::join("\n", map { "limit_traffic_req_zone all zone=z$_:1m rate=$rates[$_];" } 0 .. $#rates)
 --- config eval
 'limit_traffic_dry_run on; add_header X-Delay $limit_traffic_delay;'
-    . join "\n", map { "location /$_ { limit_traffic_req zone=z$_ burst=1; empty_gif; }" } 0 .. 6
+    . CORE::join "\n", map { "location /$_ { limit_traffic_req zone=z$_ burst=1; empty_gif; }" } 0 .. 6
 --- scenario
 my @periods = (60, 1800, 86_400, 100, 30, 200, 90);
 for my $zone (0 .. $#periods) {

@@ -1,6 +1,6 @@
 //! Reading the configuration.
 
-use std::ffi::{OsStr, c_void};
+use std::ffi::{CStr, OsStr, c_void};
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -61,7 +61,8 @@ pub enum Context {
 }
 
 pub struct Directive {
-    pub name: &'static str,
+    /// nginx compares it as a C string.
+    pub name: &'static CStr,
     pub context: Context,
     pub read: fn(&Conf, &mut MainConf, &mut LocationConf) -> Result<(), ConfigError>,
 }

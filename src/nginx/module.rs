@@ -56,7 +56,7 @@ const fn command(directive: &'static Directive) -> ngx_command_t {
         Context::Anywhere => NGX_HTTP_MAIN_CONF | NGX_HTTP_SRV_CONF | NGX_HTTP_LOC_CONF | NGX_CONF_1MORE,
     };
     ngx_command_t {
-        name: string(directive.name.as_bytes()),
+        name: string(directive.name.to_bytes()),
         type_: kind as _,
         set: Some(read_directive),
         conf: NGX_HTTP_LOC_CONF_OFFSET,

@@ -1,14 +1,14 @@
 //! The `$limit_traffic_*` variables.
 
 use limit_traffic_core::internal::Limit;
-use limit_traffic_core::{Mode, Ruling, Status, Verdict};
+use limit_traffic_core::{Mode, Nanos, Ruling, Status, Verdict};
 
 use super::Thousandths;
 use super::address::client_address;
 use super::summary::{Figures, retry_after};
 use crate::config::{ConfigError, Kind};
 use crate::nginx::{Conf, NoMemory, Request};
-use crate::request::State;
+use crate::request::{Applied, Decision, State};
 use crate::zone::Zone;
 
 #[derive(Clone, Copy)]
@@ -73,8 +73,8 @@ impl Variable {
             (Self::Status(kind), Some((state, _))) => {
                 Ok(status(state, *kind).map(|status| status_name(status).as_bytes()))
             }
-            (Self::Zone, Some((state, _))) => zone(request, state),
-            (Self::Delay, Some((state, _))) => pool.format(Thousandths(state.wait().millis())).map(Some),
+            (Self::Zone, Some((state, _))) => cause(state, |applied| pool.format(applied.label())).transpose(),
+            (Self::Delay, Some((state, _))) => pool.format(Thousandths(delay(state).millis())).map(Some),
             (Self::RetryAfter, Some((state, _))) => number(retry_after(state)),
             (Self::Limit, Some((state, _))) => number(Figures::headline(state).map(|figures| figures.standing.limit)),
             (Self::Remaining, Some((state, _))) => {
@@ -107,7 +107,7 @@ fn kind_of(limit: &Limit) -> Kind {
 }
 
 fn status(state: &State<'_>, kind: Option<Kind>) -> Option<Status> {
-    let of_decision = |decision: &crate::request::Decision<'_>| {
+    let of_decision = |decision: &Decision<'_>| {
         let checks = decision.checks.borrow();
         let of_kind = checks.iter().filter(|applied| kind.is_none_or(|kind| kind == kind_of(applied.limit())));
         of_kind.map(|applied| applied.check.status()).max()
@@ -115,8 +115,16 @@ fn status(state: &State<'_>, kind: Option<Kind>) -> Option<Status> {
     state.decisions().filter_map(of_decision).max()
 }
 
-/// The zone behind `$limit_traffic_status`.
-fn zone<'r>(request: Request<'r>, state: &State<'r>) -> Result<Option<&'r [u8]>, NoMemory> {
+/// The wait, or the one that a dry run would have made.
+fn delay(state: &State<'_>) -> Nanos {
+    match status(state, None) {
+        Some(Status::DelayedDryRun) => cause(state, |applied| applied.check.wait()).unwrap_or_default(),
+        _ => state.wait(),
+    }
+}
+
+/// Reads the check behind `$limit_traffic_status`.
+fn cause<'r, T>(state: &State<'r>, read: impl FnOnce(&Applied<'r>) -> T) -> Option<T> {
     let overall = status(state, None);
     for decision in state.decisions() {
         let checks = decision.checks.borrow();
@@ -124,11 +132,11 @@ fn zone<'r>(request: Request<'r>, state: &State<'r>) -> Result<Option<&'r [u8]>,
             if let Verdict::Delay { by, .. } | Verdict::Refuse { by, .. } = Verdict::of(&checks, mode)
                 && Some(checks[by].check.status()) == overall
             {
-                return request.pool().format(checks[by].label()).map(Some);
+                return Some(read(&checks[by]));
             }
         }
     }
-    Ok(None)
+    None
 }
 
 fn zone_state<'r>(request: Request<'r>, state: &State<'r>, zone: &Zone) -> Result<Option<&'r [u8]>, NoMemory> {
