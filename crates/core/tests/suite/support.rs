@@ -1,0 +1,126 @@
+//! A client with a clock of its own, and the limits and traffic that the properties range over.
+
+use limit_traffic_core::internal::Limit;
+use limit_traffic_core::*;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+pub const SECRET: u128 = 0x0123_4567_89ab_cdef_fedc_ba98_7654_3210;
+pub const START: Nanos = Nanos::from_secs(1000);
+pub const NANOSECOND: Nanos = Nanos(1);
+pub const ALGORITHMS: [Algorithm; 4] = [Algorithm::Fixed, Algorithm::Aligned, Algorithm::Sliding, Algorithm::Log];
+
+pub fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+}
+
+pub fn millis(millis: u64) -> Nanos {
+    Nanos::from_millis(millis)
+}
+
+pub fn secs(secs: u64) -> Nanos {
+    Nanos::from_secs(secs)
+}
+
+pub fn table() -> Table {
+    Table::new(1 << 17, SECRET).unwrap()
+}
+
+pub fn rate(text: &str, burst: u64, delay: u64) -> Limit {
+    Limit::Rate(RateLimit::new(Rate::parse(text).unwrap(), burst, delay))
+}
+
+pub fn concurrency(max: u64, burst: u64, unit_delay: Nanos) -> Limit {
+    Limit::Concurrency(ConcurrencyLimit::new(max, burst, unit_delay))
+}
+
+pub fn quota(limit: u64, window: &str, algorithm: Algorithm) -> Limit {
+    Limit::Quota(Quota::new(limit, Period::parse(window).unwrap(), algorithm).unwrap())
+}
+
+pub fn refused_for(retry: Nanos) -> Ruling {
+    Ruling::Refuse(Retry::After(retry))
+}
+
+/// One key in a table, and the time.
+#[derive(Clone)]
+pub struct Client {
+    pub table: Table,
+    pub key: Key,
+    pub now: Nanos,
+    /// The Unix time at which `now` was zero.
+    pub boot: Nanos,
+}
+
+impl Clock for Client {
+    fn now(&self) -> Nanos {
+        self.now
+    }
+
+    fn unix(&self) -> Nanos {
+        self.boot + self.now
+    }
+}
+
+impl Client {
+    pub fn new() -> Self {
+        Self::of(&table(), 0)
+    }
+
+    pub fn of(table: &Table, number: u64) -> Self {
+        Self { table: table.clone(), key: table.key(&number.to_le_bytes()), now: START, boot: Nanos::ZERO }
+    }
+
+    pub fn account(&self) -> Account<'_> {
+        Account { table: &self.table, key: self.key, clock: self }
+    }
+
+    pub fn wait(&mut self, time: Nanos) {
+        self.now = self.now + time;
+    }
+
+    pub fn spend(&self, limit: &Limit, cost: u64) -> Outcome {
+        limit.commit(self.account(), cost)
+    }
+
+    pub fn request(&self, limit: &Limit) -> Ruling {
+        self.spend(limit, 1).ruling
+    }
+
+    pub fn usage(&self, limit: &Limit) -> Usage {
+        limit.check(self.account(), 1).usage
+    }
+
+    /// Sends requests until one is refused, and tells how many were not.
+    pub fn drain(&self, limit: &Limit) -> u64 {
+        (0..100_000).find(|_| !self.request(limit).admits()).expect("the limit never refuses")
+    }
+
+    pub fn checks<'a>(&'a self, limits: &'a [Limit]) -> Vec<Check<'a, Limit>> {
+        limits.iter().map(|limit| Check::new(limit, &self.table, self.key)).collect()
+    }
+
+    pub fn decide(&self, limits: &[Limit], cost: u64) -> Verdict {
+        let mut checks: Vec<_> = self.checks(limits).into_iter().map(|check| check.costing(cost)).collect();
+        decide(&mut checks, self)
+    }
+}
+
+/// A request, after a pause.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub pause: Nanos,
+    pub cost: u64,
+}
+
+/// Bursts, trickles and long silences on the scale of a second. Round pauses land on boundaries.
+pub fn traffic() -> impl Strategy<Value = Vec<Step>> {
+    let pause = prop_oneof![
+        8 => Just(Nanos::ZERO),
+        4 => (1..10u64).prop_map(|tenths| millis(tenths * 100)),
+        2 => (0..300_000_000u64).prop_map(Nanos),
+        1 => (0..5_000_000_000u64).prop_map(Nanos),
+    ];
+    let cost = prop_oneof![6 => Just(1), 3 => 0..6u64, 1 => 0..40u64];
+    prop::collection::vec((pause, cost).prop_map(|(pause, cost)| Step { pause, cost }), 1..150)
+}
