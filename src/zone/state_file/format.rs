@@ -27,6 +27,8 @@ const TABLE_SIZE_AT: usize = 24;
 const BOOT_ID_AT: usize = 32;
 const STAMP_AT: usize = 72;
 const TABLE_AT: usize = 4096;
+/// No zone is smaller.
+const SMALLEST_TABLE: u64 = 32 * 1024;
 
 /// The text of the kernel's boot id.
 pub type BootId = [u8; 36];
@@ -35,8 +37,12 @@ pub type BootId = [u8; 36];
 pub enum Fault {
     #[error("is not a state file of this module")]
     Foreign,
+    #[error("is not a regular file")]
+    Special,
     #[error("has format version {0}, and this module reads only version {VERSION}")]
     Version(u64),
+    #[error("is truncated: it has {0} bytes, less than a header; remove it to start afresh")]
+    Stub(u64),
     #[error("is truncated or damaged: it has {0} bytes and should have {1}; remove it to start afresh")]
     Size(u64, u64),
     #[error("is being rewritten by another nginx")]
@@ -70,10 +76,14 @@ impl Header {
             Self { table_size: number(TABLE_SIZE_AT), boot_id: std::array::from_fn(|index| bytes[BOOT_ID_AT + index]) };
         if !MAGIC.starts_with(&bytes[..length.min(MAGIC.len())]) {
             Err(Fault::Foreign)
-        } else if length == bytes.len() && number(VERSION_AT) != VERSION {
+        } else if length < bytes.len() {
+            Err(Fault::Stub(size))
+        } else if number(VERSION_AT) != VERSION {
             Err(Fault::Version(number(VERSION_AT)))
         } else if size != header.file_size() {
             Err(Fault::Size(size, header.file_size()))
+        } else if header.table_size < SMALLEST_TABLE {
+            Err(Fault::Foreign)
         } else {
             Ok(header)
         }
@@ -113,6 +123,19 @@ impl Mapped {
             (Shared::from_raw(start.add(STAMP_AT), 2, map.clone()), Table::in_memory(table, map, secret))
         };
         Ok(Self { file, header, table: table.ok_or(Fault::Foreign)?, stamp })
+    }
+
+    /// Allocates the blocks that a copying tool left out. The file may be in use, so this is not
+    /// `posix_fallocate`, which writes zeroes where the file system cannot do it.
+    pub fn fill_holes(&self) -> Result<(), Fault> {
+        // SAFETY: the descriptor is open.
+        let result = unsafe { libc::fallocate(self.file.as_raw_fd(), 0, 0, self.header.file_size() as libc::off_t) };
+        match io::Error::last_os_error() {
+            error if result != 0 && error.kind() != io::ErrorKind::Unsupported => {
+                Err(Fault::System("allocated", error))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn stamp(&self) {

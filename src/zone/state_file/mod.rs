@@ -64,13 +64,10 @@ impl Drop for Replacement {
 impl StateFile {
     /// What `nginx -t` does: finds the faults that it can without writing.
     pub fn test(path: &Path) -> Result<(), StateFileError> {
-        let result = match File::open(path) {
-            Ok(file) => Header::read(&file).map(drop),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                path.parent().unwrap_or(path).metadata().map(drop).map_err(failed("created"))
-            }
-            Err(error) => Err(Fault::System("opened", error)),
-        };
+        let result = open_existing(path, OpenOptions::new().read(true)).and_then(|file| match file {
+            Some(file) => Header::read(&file).map(drop),
+            None => path.parent().unwrap_or(path).metadata().map(drop).map_err(failed("created")),
+        });
         result.map_err(|fault| StateFileError { path: path.to_owned(), fault })
     }
 
@@ -87,6 +84,7 @@ impl StateFile {
         let origin = old.as_ref().and_then(|old| file_id(old.file.metadata()));
         let (mapped, replacement) = match old {
             Some(old) if old.header == header && old.is_on_clock(&header.boot_id) => {
+                old.fill_holes()?;
                 old.file.unlock().map_err(failed("unlocked"))?;
                 (old, None)
             }
@@ -145,13 +143,19 @@ impl StateFile {
     }
 }
 
+/// Looks before it opens, since opening a pipe would wait for ever.
+fn open_existing(path: &Path, options: &OpenOptions) -> Result<Option<File>, Fault> {
+    match path.metadata() {
+        Ok(metadata) if metadata.is_file() => options.open(path).map(Some).map_err(failed("opened")),
+        Ok(_) => Err(Fault::Special),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(Fault::System("opened", error)),
+    }
+}
+
 /// The lock keeps two masters from each replacing the file with a copy of their own.
 fn open_locked(path: &Path) -> Result<Option<File>, Fault> {
-    let file = match OpenOptions::new().read(true).write(true).open(path) {
-        Ok(file) => file,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(error) => return Err(Fault::System("opened", error)),
-    };
+    let Some(file) = open_existing(path, OpenOptions::new().read(true).write(true))? else { return Ok(None) };
     match file.try_lock() {
         Ok(()) if file_id(file.metadata()) == file_id(path.metadata()) => Ok(Some(file)),
         Ok(()) | Err(TryLockError::WouldBlock) => Err(Fault::Busy),

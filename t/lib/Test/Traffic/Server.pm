@@ -38,7 +38,7 @@ sub new {
     my ($class, %options) = @_;
     my $self = bless {
         dir     => tempdir('limit-traffic-XXXXXX', TMPDIR => 1, CLEANUP => !$ENV{TEST_NGINX_NO_CLEAN}),
-        options => { workers => 2, log_level => 'info', env => {} },
+        options => { workers => 2, log_level => 'info', env => {}, wrapper => [] },
         ports   => {},
         allowed => [],
     }, $class;
@@ -103,6 +103,17 @@ sub begin    { my ($self, @request) = @_; return $self->client->begin(@request) 
 sub request  { my ($self, @request) = @_; return $self->client->request(@request) }
 sub get      { my ($self, @request) = @_; return $self->client->get(@request) }
 sub statuses { my ($self, @paths)   = @_; return $self->client->statuses(@paths) }
+
+# How many requests pass before one is refused, which uses up a rate's burst or a quota.
+sub admitted {
+    my ($self, $path, %headers) = @_;
+    for my $count (0 .. 1000) {
+        my $status = $self->get($path, %headers)->{status};
+        return $count if $status == 503;
+        croak "$path answered $status" if $status != 200;
+    }
+    croak "$path refuses nothing";
+}
 
 sub load {
     my ($self, %options) = @_;
@@ -242,7 +253,7 @@ sub _nginx {
         '--log-file=' . $self->path('logs/valgrind.%p'),
     );
     return run(
-        $self->{options}{env}, (use_valgrind() ? @valgrind : ()), nginx_binary(),
+        $self->{options}{env}, @{ $self->{options}{wrapper} }, (use_valgrind() ? @valgrind : ()), nginx_binary(),
         '-p', "$self->{dir}/", '-c', 'nginx.conf', '-e', 'logs/error.log', @arguments,
     );
 }
