@@ -25,11 +25,20 @@ has_libclang() {
     fi
 }
 
+has_libfaketime() {
+    local library
+    for library in /usr/{,local/}{lib,lib64,lib/*}/faketime/libfaketime.so.1; do
+        [[ ! -e $library ]] || return 0
+    done
+    return 1
+}
+
 # Looks for what a Debian package provides, so that a copy from elsewhere counts too.
 has_package() {
     case $1 in
         build-essential) has_command cc && has_command make && has_header stdio.h ;;
         libclang-dev) has_libclang ;;
+        libfaketime) has_libfaketime ;;
         libpcre2-dev) has_header pcre2.h ;;
         libssl-dev) has_header openssl/ssl.h ;;
         zlib1g-dev) has_header zlib.h ;;
