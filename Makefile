@@ -5,11 +5,14 @@
 #                 NGINX_SOURCE=DIR   its source, if it is not Debian's or Ubuntu's package
 # make test     every check; each of its prerequisites also runs alone
 #                 TESTS="t/a.t ..."  only these integration tests
+# make soak     mixed load through 100 worker kills and 100 reloads, on the nginx of `make module`
+#                 ROUNDS=100         that many of each
+# make test-valgrind   the integration tests with the vendored nginx under valgrind; takes TESTS
 # make bench    our cost beside stock's, on the nginx of `make module`
 #                 ROWS="NAME ..."    only these rows of bench/rows.py
 #                 MODULE=FILE        a module already built for NGINX
 
-.PHONY: demo module test lint test-unit test-vendored test-installed bench clean
+.PHONY: demo module test lint test-unit test-vendored test-installed test-valgrind soak bench clean
 # The builds share one target directory, and the tests measure time.
 .NOTPARALLEL:
 
@@ -18,7 +21,7 @@ demo module lint bench:
 
 test: lint test-unit test-vendored test-installed
 
-test-unit test-vendored test-installed:
+test-unit test-vendored test-installed test-valgrind soak:
 	@scripts/test.sh $(@:test-%=%)
 
 clean:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs one test suite: unit, vendored or installed.
+# Runs one test suite: unit, vendored, installed, valgrind or soak.
 
 # shellcheck source=lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
@@ -28,7 +28,7 @@ single_run_tests() {
 }
 
 need_harness() {
-    need_packages perl libtest-base-perl curl nghttp2-client
+    need_packages perl libtest-base-perl curl nghttp2-client libfaketime
 }
 
 ran_any=false
@@ -48,9 +48,22 @@ case ${1:-} in
         need_harness
         build_installed
         mapfile -t once < <(single_run_tests)
-        prove_over HTTP/1.1 t/*.t "${once[@]}"
+        TEST_NGINX_SOAK_ROUNDS=10 prove_over HTTP/1.1 t/*.t "${once[@]}" t/soak/mixed.t
         prove_over HTTP/2 t/*.t
         ;;
-    *) die "usage: $0 unit|vendored|installed" ;;
+    valgrind)
+        need_harness
+        need_packages valgrind
+        build_vendored build/panic-test --features panic-test
+        mapfile -t once < <(single_run_tests)
+        export TEST_NGINX_USE_VALGRIND=1 HARNESS_OPTIONS=${HARNESS_OPTIONS:-j$(nproc)}
+        prove_over HTTP/1.1 t/*.t t/vendored/*.t "${once[@]}"
+        ;;
+    soak)
+        need_harness
+        build_installed
+        TEST_NGINX_SOAK_ROUNDS=${ROUNDS:-100} prove_over HTTP/1.1 t/soak/*.t
+        ;;
+    *) die "usage: $0 unit|vendored|installed|valgrind|soak" ;;
 esac
 $ran_any || die "this suite has no tests${TESTS:+ among: $TESTS}"

@@ -5,12 +5,11 @@ package Test::Traffic::Load;
 use strict;
 use warnings;
 
+use parent 'Test::Traffic::Background';
+
 use Carp qw(croak);
-use File::Temp;
 use IO::Select;
 use List::Util qw(min);
-use POSIX qw(_exit);
-use Storable qw(retrieve store);
 
 use Test::Traffic::Env qw(time_scale);
 use Test::Traffic::Util qw(connect_to now);
@@ -49,45 +48,6 @@ sub run {
     return { total => \%total, by_key => $self->{by_key} };
 }
 
-# Runs in a child process; `result` or `stop` collects the counts.
-sub start {
-    my ($self) = @_;
-    $self->{report} = File::Temp->new;
-    $self->{parent} = $$;
-
-    # Installed before the fork, so that an early `stop` cannot kill the child.
-    local $SIG{USR1} = sub { $self->{requests} = 0 };
-    $self->{child} = fork // croak "fork: $!";
-    return $self if $self->{child};
-
-    store(eval { $self->run } // { error => $@ }, $self->{report}->filename);
-    return _exit(0);
-}
-
-sub result {
-    my ($self) = @_;
-    waitpid delete $self->{child}, 0 if $self->{child};
-    my $result = retrieve($self->{report}->filename);
-    croak $result->{error} if $result->{error};
-    return $result;
-}
-
-# Sends no more, and counts what is still in flight.
-sub stop {
-    my ($self) = @_;
-    kill 'USR1', $self->{child} if $self->{child};
-    return $self->result;
-}
-
-sub DESTROY {
-    my ($self) = @_;
-    return if !$self->{child} || $self->{parent} != $$;
-    local $? = 0;
-    kill 'KILL', $self->{child};
-    waitpid $self->{child}, 0;
-    return;
-}
-
 sub _connect {
     my ($self) = @_;
     my $socket = connect_to($self->{port});
@@ -106,7 +66,7 @@ sub _close {
 sub _send_batch {
     my ($self, $peer) = @_;
     my $size = min($self->{pipeline}, $self->{requests} - $self->{sent});
-    return $self->_close($peer) if $size <= 0;
+    return $self->_close($peer) if $size <= 0 || $self->{is_stopping};
 
     my $batch = '';
     for (1 .. $size) {

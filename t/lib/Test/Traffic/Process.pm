@@ -12,7 +12,7 @@ use POSIX qw(WNOHANG _exit);
 
 use Test::Traffic::Util qw(read_file wait_until);
 
-our @EXPORT_OK = qw(run is_running children_of members_of);
+our @EXPORT_OK = qw(run is_running children_of members_of private_kilobytes);
 
 # Returns the wait status and the output. The output goes through a file,
 # because a daemon would hold a pipe open.
@@ -44,6 +44,12 @@ sub children_of {
 sub members_of {
     my ($session) = @_;
     return map { $_->{pid} } grep { $_->{session} == $session } _all();
+}
+
+# Resident memory that is neither shared zones nor files: the heap and the stacks.
+sub private_kilobytes {
+    my ($pid) = @_;
+    return read_file("/proc/$pid/status") =~ /^RssAnon:\s*(\d+)/m ? $1 : croak "process $pid is gone";
 }
 
 sub _all {
