@@ -27,9 +27,11 @@ fn open(quota: &Quota, clock: &dyn Clock) -> (Record, Nanos) {
     (Record::new(now + (aligned_window_end(quota.window, unix) - unix), 0), now)
 }
 
-/// A window is known by its expiry, so a refund never touches a later one.
+/// A window is known by its expiry, so a refund never touches a later one. A count that has
+/// saturated may stand for any amount, and stays.
 pub(super) fn refund(account: Account<'_>, meaning: Meaning, receipt: Receipt) {
     account.table.entry(account.key, meaning).amend(|record| {
-        (record.expiry().0 == receipt.mark).then(|| record.with_count(record.count().saturating_sub(receipt.units)))
+        let is_refundable = record.expiry().0 == receipt.mark && record.count() < Record::MAX_COUNT;
+        is_refundable.then(|| record.with_count(record.count().saturating_sub(receipt.units)))
     });
 }

@@ -124,3 +124,34 @@ pub fn traffic() -> impl Strategy<Value = Vec<Step>> {
     let cost = prop_oneof![6 => Just(1), 3 => 0..6u64, 1 => 0..40u64];
     prop::collection::vec((pause, cost).prop_map(|(pause, cost)| Step { pause, cost }), 1..150)
 }
+
+/// Rates and quotas that [`traffic`] fills and empties.
+pub fn any_limit() -> impl Strategy<Value = Limit> {
+    let quotas = (1..12u64, window_millis(), prop::sample::select(&ALGORITHMS));
+    prop_oneof![
+        1 => (1..20u64, 0..10u64, 0..10u64).prop_map(|(units, burst, delay)| rate(&format!("{units}r/3s"), burst, delay)),
+        4 => quotas.prop_map(|(limit, window, algorithm)| quota(limit, &format!("{window}ms"), algorithm)),
+    ]
+}
+
+pub fn window_millis() -> impl Strategy<Value = u64> {
+    prop_oneof![3 => Just(1000), 3 => 1..4000u64, 1 => 1..4u64]
+}
+
+/// A rate and each kind of quota that admit `units` at once, and take an hour to forget them.
+pub fn each_kind(units: u64) -> [Limit; 5] {
+    let [fixed, aligned, sliding, log] = ALGORITHMS.map(|algorithm| quota(units, "1h", algorithm));
+    [rate(&format!("{units}r/h"), units - 1, u64::MAX), fixed, aligned, sliding, log]
+}
+
+/// Units admitted at a moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Admission {
+    pub at: Nanos,
+    pub units: u64,
+}
+
+/// The units admitted in the `span` that ends with `end`.
+pub fn admitted_in(admissions: &[Admission], span: Nanos, end: Nanos) -> u64 {
+    admissions.iter().filter(|one| one.at <= end && one.at + span > end).map(|one| one.units).sum()
+}
