@@ -8,10 +8,6 @@ use proptest::prelude::*;
 
 use crate::support::*;
 
-pub fn ban_for(time: Nanos) -> Ban {
-    Ban { ends_in: time, retry: time }
-}
-
 proptest! {
     #![proptest_config(seeded(500))]
 

@@ -1,13 +1,19 @@
 //! The core's behaviour, at given times and through its interface. One binary, so that it links once.
 #![cfg(not(loom))]
 
+mod absorb;
 mod bans;
 mod calendar;
+mod capacity;
 mod combine;
 mod concurrency;
 mod custom_limiter;
+mod eviction;
+mod kills;
+mod processes;
 mod promises;
 mod quota;
+mod races;
 mod rate;
 mod refunds;
 mod support;

@@ -1,6 +1,8 @@
 //! A client with a clock of its own, and the limits and traffic that the properties range over.
 
-use limit_traffic_core::internal::Limit;
+use std::collections::HashSet;
+
+use limit_traffic_core::internal::{Ban, Limit};
 use limit_traffic_core::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -42,6 +44,10 @@ pub fn refused_for(retry: Nanos) -> Ruling {
     Ruling::Refuse(Retry::After(retry))
 }
 
+pub fn ban_for(time: Nanos) -> Ban {
+    Ban { ends_in: time, retry: time }
+}
+
 /// One key in a table, and the time.
 #[derive(Clone)]
 pub struct Client {
@@ -69,6 +75,12 @@ impl Client {
 
     pub fn of(table: &Table, number: u64) -> Self {
         Self { table: table.clone(), key: table.key(&number.to_le_bytes()), now: START, boot: Nanos::ZERO }
+    }
+
+    /// Becomes the client with another number.
+    pub fn numbered(&mut self, number: u64) -> &mut Self {
+        self.key = self.table.key(&number.to_le_bytes());
+        self
     }
 
     pub fn account(&self) -> Account<'_> {
@@ -154,4 +166,9 @@ pub struct Admission {
 /// The units admitted in the `span` that ends with `end`.
 pub fn admitted_in(admissions: &[Admission], span: Nanos, end: Nanos) -> u64 {
     admissions.iter().filter(|one| one.at <= end && one.at + span > end).map(|one| one.units).sum()
+}
+
+pub fn has_duplicates(table: &Table, now: Nanos) -> bool {
+    let mut seen = HashSet::new();
+    !table.fingerprints(now).all(|fingerprint| seen.insert(fingerprint))
 }
