@@ -56,7 +56,11 @@ my $nginx      = nginx(workers => 4, log_level => 'notice', zones(0), config => 
     location /log     { empty_gif; limit_traffic_count zone=log; }
     location /all     { empty_gif; $rate_limit; limit_traffic_count zone=fixed; limit_traffic_conn zone=busy max=100; }
     location /churn   { empty_gif; limit_traffic_count zone=churn; }
-    location /paced   { empty_gif; limit_traffic_req zone=paced burst=$PACED_BURST; limit_traffic_conn zone=busy max=100; }
+    location /paced {
+        limit_traffic_req  zone=paced burst=$PACED_BURST;
+        limit_traffic_conn zone=busy max=100;
+        empty_gif;
+    }
     location /conn {
         limit_traffic_conn zone=busy max=$CONN_MAX burst=$CONN_BURST unit_delay=5ms;
         proxy_pass http://gauge;
