@@ -13,6 +13,7 @@ my $ZONES = <<'END';
     limit_traffic_req_zone   $uri zone=rate:1m rate=1r/s;
     limit_traffic_conn_zone  $uri zone=busy:1m;
     limit_traffic_count_zone $uri zone=quota:1m limit=1 window=1s;
+    limit_traffic_count_zone $uri zone=exact:1m limit=1 window=1s algorithm=log;
 END
 
 # Each mistake is on the last line of its text. Where the message may quote the
@@ -39,6 +40,28 @@ my @IN_HTTP = (
     (map { [ "limit_traffic_count_zone \$uri zone=z:1m limit=1 $_;", qq{"$_"} ] } qw(window=0 window=2y window=soon)),
     [ 'limit_traffic_count_zone $uri zone=z:1m limit=1 window=1s algorithm=magic;', '"algorithm=magic"' ],
     [ "limit_req_zone \$uri zone=z:1m rate=1r/s;\nlimit_traffic_conn_zone \$uri zone=z:1m;", '"z"' ],
+    [ 'limit_traffic_count_zone $uri zone=z:1m limit=1001 window=1s algorithm=log;', '"limit=1001"' ],
+    [ 'limit_traffic_count_zone $uri zone=z:1m limit=off window=1s;',                '"limit=off"' ],
+    [ 'limit_traffic_count_zone $uri zone=z:1m limit=1 window=$arg_w;',              '"window=$arg_w"' ],
+    (map { [ "limit_traffic_conn_zone \$uri zone=z:1m $_;", qq{"$_"} ] }
+        qw(on_full=drop ban= ban=0 ban=-1s ban=2y ban=long ban=$arg_t)),
+    (map { [ "limit_traffic_conn_zone \$uri zone=z:1m ban=1h ban_after=$_;", qq{"ban_after=$_"} ] }
+        qw(0 -1 x 3/ /1m 3/0 3/soon 3/1m/1m 99999999999999999999)),
+    [ 'limit_traffic_conn_zone $uri zone=z:1m ban_after=3;', '"ban_after=3" needs the "ban" parameter' ],
+
+    [ 'limit_traffic_conn_zone $uri zone=z:1m state_file=z;', '"state_file=z" cannot be used with "limit_traffic_conn_zone"' ],
+    [
+        'limit_traffic_count_zone $uri zone=z:1m limit=$arg_n window=1s algorithm=log;',
+        '"limit=$arg_n" cannot be used with "algorithm=log"',
+    ],
+    [
+        "limit_traffic_conn_zone \$uri zone=z:1m;\nlimit_traffic_conn zone=z max=1 cost=1;",
+        '"cost=1" cannot be used with "limit_traffic_conn_zone"',
+    ],
+    [
+        'limit_traffic_count zone=z cost=2; limit_traffic_count_zone $uri zone=z:1m limit=1 window=1s algorithm=log;',
+        '"cost=2" cannot be used with "algorithm=log"',
+    ],
 );
 
 my @IN_SERVER = (
@@ -66,6 +89,26 @@ my @IN_SERVER = (
     [ 'limit_traffic_dry_run maybe;',       '"maybe"' ],
     [ 'limit_traffic_inherit always;',      '"always"' ],
     [ 'limit_traffic_conn_zone $uri zone=z:1m;', '"limit_traffic_conn_zone" directive is not allowed here' ],
+    (map { [ "limit_traffic_count zone=quota $_;", qq{"$_"} ] }
+        (map { ("cost=$_", "settle=$_") } '', qw(-1 1.5 x 99999999999999999999)),
+        qw(status=200 status=600 status=x status=$arg_s phase= phase=log dry_run=on ban=1h)),
+    [ 'limit_traffic_req zone=rate delay=$arg_d;',          '"delay=$arg_d"' ],
+    [ 'limit_traffic_conn zone=busy max=0;',                '"max=0"' ],
+    [ 'limit_traffic_conn zone=busy max=1 burst=unlimited;', '"burst=unlimited"' ],
+    [ 'limit_traffic_headers all;',                         '"all"' ],
+    [ 'limit_traffic_headers on draft12;',                  '"on"' ],
+    [ 'limit_traffic_headers retry_after off;',             '"off"' ],
+    [ 'limit_traffic_addr_prefix 33 64;',                   '"33"' ],
+    [ 'limit_traffic_addr_prefix 32 129;',                  '"129"' ],
+    [ 'limit_traffic_addr_prefix /24 64;',                  '"/24"' ],
+    [ 'limit_traffic_addr_prefix 24;',                      'number of arguments in "limit_traffic_addr_prefix"' ],
+    (map { [ "$_;\n$_;", 'duplicate' ] } 'limit_traffic_headers on', 'limit_traffic_addr_prefix 24 48'),
+
+    [ 'limit_traffic_headers draft12 draft10;', '"draft10" cannot be used with "draft12"' ],
+    (map { [ "limit_traffic_conn zone=busy max=1 $_;", qq{"$_" cannot be used with "limit_traffic_conn_zone"} ] }
+        qw(cost=2 cost=$arg_c settle=$arg_s)),
+    (map { [ "limit_traffic_count zone=exact $_;", qq{"$_" cannot be used with "algorithm=log"} ] }
+        qw(cost=2 cost=$arg_c settle=$arg_s)),
 );
 
 my $nginx = nginx();
@@ -90,6 +133,8 @@ for my $text (
     'limit_traffic_conn_zone $uri zone=z:' . 8 * POSIX::sysconf(POSIX::_SC_PAGESIZE()) . ';',
     'limit_traffic_count_zone $uri zone=z:1m limit=1 window=1ms;',
     'limit_traffic_count_zone $uri zone=z:1m limit=1 window=1h30m;',
+    'limit_traffic_count_zone $uri zone=z:1m limit=1000 window=1y algorithm=log ban=1y ban_after=9/1ms;',
+    'limit_traffic_req_zone $uri zone=z:1m rate=1; limit_traffic_req zone=z; limit_traffic_req zone=z phase=rewrite;',
     )
 {
     my ($is_valid, $output) = $nginx->configure(http_config => $text, config => '')->check_config;

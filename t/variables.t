@@ -105,3 +105,49 @@ X-Status: [] PASSED
 --- scenario
 $nginx->load(requests => 30, connections => 1)->run;
 is_deeply [ $nginx->access_log->wait_for(qr/./, 30) ], [ ('PASSED') x 30 ], 'statuses';
+
+=== TEST 7: the figures of the headers are there with the headers off
+--- config
+    limit_traffic_headers off;
+    location /quota { limit_traffic_count zone=per-day.v1; empty_gif; }
+    location /free  { empty_gif; }
+    add_header X-Figures "[$limit_traffic_limit $limit_traffic_remaining $limit_traffic_reset $limit_traffic_retry_after]" always;
+--- request eval
+[("GET /quota?k=a") x 3, "GET /free"]
+--- error_code eval
+[200, 200, 503, 200]
+--- response_headers_like eval
+my $day = '(86400|863\d\d)';
+[map { "X-Figures: \\[$_\\]" } "2 1 $day ", "2 0 $day ", "2 0 $day $day", '   ']
+
+=== TEST 8: an error page can show them, and the reset follows x_ratelimit_epoch
+--- config
+    location / {
+        limit_traffic_req zone=slow;
+        limit_traffic_headers retry_after x_ratelimit_epoch;
+        error_page 503 @refused;
+        empty_gif;
+    }
+    location @refused { return 429 "$limit_traffic_zone $limit_traffic_retry_after $limit_traffic_reset"; }
+--- scenario
+$nginx->get('/?k=a');
+my ($zone, $retry_after, $reset) = split ' ', $nginx->get('/?k=a')->{body};
+is $zone, 'slow', 'zone';
+like $retry_after, qr/^(?:86400|863\d\d)$/, 'retry after';
+cmp_ok abs($reset - time - 86_400), '<', 100, 'reset';
+
+=== TEST 9: the waits of several phases add up, and a pass waits 0.000
+--- config
+    location /hold { limit_traffic_conn zone=busy max=1; proxy_pass http://app; }
+    location /wait {
+        limit_traffic_conn zone=busy max=1 burst=9 unit_delay=10ms;
+        limit_traffic_conn zone=busy max=1 burst=9 unit_delay=20ms phase=precontent;
+        empty_gif;
+    }
+    location /pass { limit_traffic_req zone=slow; empty_gif; }
+    add_header X-Delay $limit_traffic_delay;
+--- scenario
+my $holder = $nginx->begin('GET /hold?k=a');
+$backend->take;
+is $nginx->get('/wait?k=a')->{headers}{'x-delay'}, '0.050', 'one unit, then two';
+is $nginx->get('/pass?k=a')->{headers}{'x-delay'}, '0.000', 'a pass';

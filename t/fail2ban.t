@@ -1,0 +1,53 @@
+# fail2ban's nginx-limit-req filter must match the refusals of a rate, and no other line.
+
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/lib";
+use POSIX ();
+use Test::Traffic;
+
+# What the filter asks of a line, after its date.
+my $REFUSAL = qr/limiting requests, excess: [\d.]+ by zone "([^"]+)"/;
+my $FILTER  = qr/^\S+ \S+ \[\w+\] \d+#\d+: \*\d+ $REFUSAL, client: ([^,]+),/;
+
+my $SMALLEST   = 8 * POSIX::sysconf(POSIX::_SC_PAGESIZE());
+my $SMALL_ZONE = "limit_traffic_req_zone \$http_x_key zone=small:$SMALLEST rate=1r/d on_full=reject;\n";
+
+my $nginx = nginx(http_config => $SMALL_ZONE . <<'HTTP', config => <<'SERVER')->start;
+    keepalive_requests 10000;
+    limit_traffic_req_zone   all zone=rate:1m  rate=1r/d ban=1h;
+    limit_traffic_req_zone   all zone=trial:1m rate=1r/d;
+    limit_traffic_req_zone   all zone=bad:1m   rate=$http_x_rate;
+    limit_traffic_conn_zone  all zone=busy:1m;
+    limit_traffic_count_zone all zone=none:1m  limit=0 window=1h ban=1h;
+HTTP
+    location /rate  { limit_traffic_req zone=rate; empty_gif; }
+    location /trial { limit_traffic_req zone=trial burst=1 dry_run; empty_gif; }
+    location /bad   { limit_traffic_req zone=bad; }
+    location /small { limit_traffic_req zone=small; access_log off; empty_gif; }
+    location /busy  { limit_traffic_conn zone=busy max=$arg_max; }
+    location /wait  {
+        limit_traffic_conn zone=busy max=1 phase=rewrite;
+        limit_traffic_conn zone=busy max=1 burst=1 unit_delay=1ms;
+        empty_gif;
+    }
+    location /quota { limit_traffic_count zone=none; }
+    location /dry   { limit_traffic_count zone=none dry_run; empty_gif; }
+SERVER
+
+$nginx->statuses(('/rate') x 3, ('/trial') x 3, qw(/busy?max=0 /wait /dry /quota /quota));
+$nginx->get('/bad', 'X-Rate' => 'limiting requests, excess: 1.0 by zone "x", client: 192.0.2.1,');
+$nginx->load(path => '/small', requests => $SMALLEST / 16, key => sub { 'k' . shift })->run;
+
+my $log = $nginx->error_log;
+ok scalar $log->wait_for($_), "the log has \"$_\"" for (
+    'banning key',          'delaying request, dry run', 'limiting requests, dry run', 'limiting connections',
+    'delaying connection',  'limiting quota, dry run',   'limiting quota by',          'invalid rate',
+    'no room for a new key', 'is full',
+);
+is_deeply [ map { $_ =~ $FILTER } $log->lines ], [ 'rate', '127.0.0.1' ], 'only the refusal of the rate matches';
+
+$nginx->finish;
+done_testing;
