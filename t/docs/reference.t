@@ -1,0 +1,60 @@
+# docs/directives.md has every directive, parameter and variable that the source knows.
+
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/../lib";
+use File::Find qw(find);
+use List::Util qw(uniq);
+use Test::Traffic;
+use Test::Traffic::Util qw(read_file);
+
+my $ROOT = "$FindBin::Bin/../..";
+
+sub source_of {
+    my ($path) = @_;
+    my $source = '';
+    find({ no_chdir => 1, wanted => sub { $source .= read_file($_) if /\.rs$/ } }, "$ROOT/$path");
+    return $source;
+}
+
+# `$known` shows that the search of the source still finds what it should.
+sub has_all {
+    my ($what, $known, $names, $is_documented) = @_;
+    my %is_found = map { $_ => 1 } @$names;
+    is_deeply [ grep { !$is_found{$_} } @$known ],             [], "the source's $what are found";
+    is_deeply [ grep { !$is_documented->($_) } uniq @$names ], [], "all $what are documented";
+    return;
+}
+
+my $page   = read_file("$ROOT/docs/directives.md");
+my $syntax = join '', $page =~ /^    Syntax: (.*(?:\n {5,}.*)*\n)    Default: \S.*\n    Context: \S/mg;
+my $code   = join "\n", $syntax, $page =~ s/^```.*?^```$//msgr =~ /`([^`\n]+)`/g;
+my ($module, $config) = map { source_of($_) } 'src', 'src/config';
+
+has_all(
+    'directives', [qw(limit_traffic_req_zone limit_traffic_count_dry_run)],
+    [ $module =~ /\bc"(limit_traffic_\w+)"/g ],
+    sub { $syntax =~ /^ +$_[0]\b/m },
+);
+
+# Names with `=`, the flags listed beside them, and the words that values are compared with.
+my @parameters = (
+    $config =~ /"([a-z_]+=)"/g,
+    (map { /"([a-z_]+)"/g } grep { /="/ } $config =~ /&\[((?:\s*"[a-z_]+=?",?)+)\s*\]/g),
+    $config =~ /\bb"([a-z][a-z0-9_]*)"/g,
+    source_of('crates/core/src/limiter/quota.rs') =~ /Self::\w+ => "(\w+)"/g,
+);
+has_all(
+    'parameters', [qw(rate= ban_after= nodelay dry_run unlimited draft12 sliding)],
+    \@parameters, sub { $code =~ /\b$_[0](?:(?<==)|\b)/ },
+);
+
+has_all(
+    'variables', [qw(limit_traffic_addr limit_traffic_state_)],
+    [ source_of('src/report/variables.rs') =~ /"(limit_traffic_\w+)/g ],
+    sub { $page =~ /^\|[^|]*`\$$_[0](?:NAME)?`/m },
+);
+
+done_testing;
