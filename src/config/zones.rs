@@ -47,7 +47,7 @@ impl Shape {
     }
 
     /// Whether its records are of a kind that is never evicted.
-    fn is_pinned(&self) -> bool {
+    pub fn is_pinned(&self) -> bool {
         match self {
             Self::Conn { .. } => true,
             Self::Count { quota, .. } => quota.algorithm() == Algorithm::Log,
@@ -113,7 +113,9 @@ fn declare(conf: &Conf, main: &mut MainConf, parameters: &Parameters, shape: Sha
     let policies = "\"evict\", \"reject\" or \"allow\"";
     let on_full = parameters.read("on_full=", |policy| policy.expect("policy", policies, parse_on_full))?;
     let options = ZoneOptions {
-        on_full: on_full.unwrap_or(if shape.is_pinned() { OnFull::Reject } else { OnFull::Evict }),
+        // Conn slots and `log` entries are never evicted, so for them this default rejects. It still
+        // lets them displace what the zone held before a change of kind.
+        on_full: on_full.unwrap_or(OnFull::Evict),
         ban: read_ban(parameters)?,
         state_file: parameters.read("state_file=", |file| read_state_file(conf, main, file))?,
         written,

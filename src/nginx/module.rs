@@ -140,9 +140,8 @@ unsafe extern "C" fn merge_loc_conf(raw: *mut ngx_conf_t, parent: *mut c_void, c
 
 unsafe extern "C" fn postconfiguration(raw: *mut ngx_conf_t) -> ngx_int_t {
     let step = |conf: &Conf, main: &mut MainConf| {
-        if !main.zones.is_empty() {
-            headers::install_filter();
-        }
+        // Even without zones: should this reload fail, respawned workers still use the chain built here.
+        headers::install_filter();
         Ok(main.hooks().try_for_each(|hook| conf.add_hook(hook))?)
     };
     // SAFETY: nginx passes its parser.

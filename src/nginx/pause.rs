@@ -54,7 +54,7 @@ impl Request<'_> {
                 return Err(NoMemory);
             }
             (*self.0).read_event_handler = Some(ngx_http_test_reading);
-            (*self.0).write_event_handler = Some(ignore_write);
+            (*self.0).write_event_handler = Some(PAUSED);
         }
         Ok(())
     }
@@ -68,6 +68,10 @@ impl Request<'_> {
 pub(super) unsafe fn resume(request: *mut ngx_http_request_t) {
     // SAFETY: the request is valid until it is run, and its connection, which nginx never frees, after.
     unsafe {
+        // `post_action` takes a request out of its pause without running its cleanups.
+        if !(*request).write_event_handler.is_some_and(|handler| ptr::fn_addr_eq(handler, PAUSED)) {
+            return;
+        }
         let connection = (*request).connection;
         (*(*(*connection).log).data.cast::<ngx_http_log_ctx_t>()).current_request = request;
         if ngx_handle_read_event((*connection).read, 0) == NGX_OK as _ {
@@ -95,6 +99,9 @@ unsafe extern "C" fn cancel_timer(event: *mut c_void) {
         }
     }
 }
+
+/// A static, so that the function has the one address by which a paused request is known.
+static PAUSED: unsafe extern "C" fn(*mut ngx_http_request_t) = ignore_write;
 
 /// Without this, a writable socket would spin the loop under `poll` and `select`.
 unsafe extern "C" fn ignore_write(request: *mut ngx_http_request_t) {

@@ -25,9 +25,10 @@ enum Code {
 impl Conf {
     pub fn compile(&self, text: Word) -> Result<Template, ConfigError> {
         let code = match text.lone_variable() {
-            // SAFETY: nginx copies the name.
             Some(name) => {
-                unsafe { ngx_http_get_variable_index(self.0, &mut string(name)) }.try_into().ok().map(Code::Variable)
+                // SAFETY: nginx copies the name.
+                let index = unsafe { ngx_http_get_variable_index(self.0, &mut string(name)) };
+                index.try_into().ok().map(Code::Variable)
             }
             None => self.compile_script(text).map(Code::Script),
         };

@@ -12,6 +12,11 @@ use crate::worker;
 // SAFETY: all zeroes is an idle event.
 static mut TICK: ngx_event_t = unsafe { mem::zeroed() };
 
+/// nginx's debug log reads a timer's data as a connection.
+// SAFETY: all zeroes is an unused connection.
+static mut NO_CONNECTION: nginx_sys::ngx_connection_t =
+    nginx_sys::ngx_connection_t { fd: -1, ..unsafe { mem::zeroed() } };
+
 /// `CLOCK_MONOTONIC` as of the start of this turn of the event loop.
 #[inline]
 pub fn loop_time() -> Nanos {
@@ -28,6 +33,7 @@ pub fn tick_after(delay: Nanos) {
             ngx_del_timer(event);
         }
         (*event).handler = Some(on_tick);
+        (*event).data = (&raw mut NO_CONNECTION).cast();
         (*event).log = (*ngx_cycle).log;
         (*event).set_cancelable(1);
         ngx_add_timer(event, delay.ceil_millis() as _);

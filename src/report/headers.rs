@@ -10,7 +10,7 @@ use crate::request::{Applied, Decision, State};
 #[inline]
 pub fn add_headers(request: Request<'_>) -> Result<(), NoMemory> {
     let Some(state) = request.state() else { return Ok(()) };
-    let Some(decision) = state.decisions().next().filter(|_| request.is_main()) else { return Ok(()) };
+    let Some(decision) = state.main_decisions().next().filter(|_| request.is_main()) else { return Ok(()) };
     let wanted = decision.location.settings.headers();
     if wanted.retry_after && state.is_closed() {
         set_number(request, "Retry-After", retry_after(state))?;
@@ -38,8 +38,8 @@ fn add_x_ratelimit(request: Request<'_>, state: &State<'_>, epoch: bool) -> Resu
 fn add_draft_fields<'r>(request: Request<'r>, state: &State<'r>, keys: [char; 2]) -> Result<(), NoMemory> {
     let mut fields =
         DraftFields { policies: request.pool().list(64)?, limits: request.pool().list(64)?, keys, separator: "" };
-    for age in (0..state.decisions().count()).rev() {
-        let decision = state.decisions().nth(age).ok_or(NoMemory)?;
+    for age in (0..state.main_decisions().count()).rev() {
+        let decision = state.main_decisions().nth(age).ok_or(NoMemory)?;
         for applied in decision.checks.borrow().iter() {
             fields.add(request.pool().format(applied.policy_name())?, decision, applied).map_err(|_| NoMemory)?;
         }

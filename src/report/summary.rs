@@ -8,7 +8,7 @@ use crate::system::SystemClock;
 
 /// Whole seconds until a refused request could pass.
 pub fn retry_after(state: &State<'_>) -> Option<u64> {
-    state.decisions().find_map(|decision| match decision.verdict() {
+    state.main_decisions().find_map(|decision| match decision.verdict() {
         Verdict::Refuse { retry, .. } => Some(retry?.ceil_secs().max(1)),
         _ => None,
     })
@@ -43,7 +43,7 @@ impl Figures {
     #[inline]
     pub fn headline(state: &State<'_>) -> Option<Self> {
         let mut best: Option<((bool, u64), Self)> = None;
-        for decision in state.decisions() {
+        for decision in state.main_decisions() {
             for applied in decision.checks.borrow().iter() {
                 let figures = Self::of(decision, applied);
                 if applied.check.mode() == Mode::Enforce && applied.check.refuses() {

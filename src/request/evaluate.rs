@@ -1,7 +1,7 @@
 //! From a location's directives to a request's checks: keys, and parameters with variables.
 
 use limit_traffic_core::internal::{Limit, parse_count};
-use limit_traffic_core::{Check, ConcurrencyLimit, Rate, RateLimit};
+use limit_traffic_core::{Check, ConcurrencyLimit, Mode, Rate, RateLimit};
 
 use super::{Applied, Failed, State, bans};
 use crate::config::{Planned, Recipe, Step, Use, Value, parse_burst, parse_max};
@@ -15,8 +15,11 @@ pub fn checks<'r>(request: Request<'r>, state: &State<'r>, step: Step) -> Result
     let plan = request.location().plan(step);
     let mut checks = request.pool().list(plan.len())?;
     for planned in plan.iter().filter(|planned| !state.has_applied(step, planned.limit.kind)) {
-        if let Some(applied) = evaluate(request, planned)? {
-            checks.push(applied)?;
+        match evaluate(request, planned) {
+            Ok(Some(applied)) => checks.push(applied)?,
+            Err(failed) if planned.mode == Mode::Enforce => return Err(failed),
+            // A dry run fails no request.
+            Ok(None) | Err(_) => {}
         }
     }
     Ok(checks.into_slice())

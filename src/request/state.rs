@@ -77,6 +77,7 @@ pub struct Decision<'r> {
     earlier: Option<&'r Decision<'r>>,
     pub location: &'static LocationConf,
     pub made_at: Nanos,
+    is_main: bool,
     pub checks: RefCell<&'r mut [Applied<'r>]>,
 }
 
@@ -102,6 +103,12 @@ impl<'r> State<'r> {
     #[inline]
     pub fn decisions(&self) -> impl Iterator<Item = &'r Decision<'r>> + use<'r> {
         iter::successors(self.latest.get(), |decision| decision.earlier)
+    }
+
+    /// Those of the client's own request. It is told nothing of a subrequest's.
+    #[inline]
+    pub fn main_decisions(&self) -> impl Iterator<Item = &'r Decision<'r>> + use<'r> {
+        self.decisions().filter(|decision| decision.is_main)
     }
 
     /// How long the request was made to wait.
@@ -149,6 +156,7 @@ impl<'r> State<'r> {
             earlier: self.latest.get(),
             location,
             made_at: SystemClock.recent(),
+            is_main: request.is_main(),
             checks: RefCell::new(checks),
         };
         let decision = &*request.pool().keep(decision)?;

@@ -73,7 +73,12 @@ impl Zone {
             None => None,
         };
         let counts = state_file.as_ref().map_or(&table, StateFile::table).clone().on_full(self.options.on_full);
-        let upkeep = previous.map_or_else(|| Shared::zeroed(1), |previous| Ok(previous.upkeep.clone()))?;
+        // Draining workers must not take the turns of a table that they do not have.
+        let same_tables = reused.filter(|reused| match (&state_file, &reused.state_file) {
+            (Some(new), Some(old)) => new.continues(old) && counts.slots() == reused.counts.slots(),
+            _ => true,
+        });
+        let upkeep = same_tables.map_or_else(|| Shared::zeroed(1), |previous| Ok(previous.upkeep.clone()))?;
         let slots = table.with_ledger(ledger);
         self.memory.get_or_init(|| Memory { counts, slots, is_reused: reused.is_some(), state_file, upkeep });
         Ok(())

@@ -81,8 +81,8 @@ impl Zone {
 
     fn warn_of_losses(&self, losses: u64) {
         let effect = match self.options.on_full {
-            OnFull::Evict => "made it forget another or were refused",
-            OnFull::Reject => "were refused",
+            OnFull::Evict if !self.shape.is_pinned() => "made it forget another or were refused",
+            OnFull::Evict | OnFull::Reject => "were refused",
             OnFull::Allow => "were not limited",
         };
         let name = self.name;

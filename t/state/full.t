@@ -78,7 +78,7 @@ my %POLICIES = (
     'on_full=allow'  => { new => 200, again => 200, keeps => 1, says => 'were not limited' },
     'algorithm=log'  => { new => 503, again => 503, keeps => 1, says => 'were refused' },
     'algorithm=log on_full=evict' =>
-        { new => 503, again => 503, keeps => 1, says => 'made it forget another or were refused' },
+        { new => 503, again => 503, keeps => 1, says => 'were refused' },
     'algorithm=log on_full=allow' => { new => 200, again => 200, keeps => 1, says => 'were not limited' },
 );
 for my $options (sort keys %POLICIES) {

@@ -70,7 +70,7 @@ pub trait Clock {
     /// A clock that never steps and started less than 24 years ago, such as `CLOCK_MONOTONIC`.
     fn now(&self) -> Nanos;
 
-    /// A cheaper reading of [`now`](Self::now) that may lag. Nothing is refused or delayed by it.
+    /// A cheaper reading of [`now`](Self::now) that may lag. Nothing is refused, delayed or begun by it.
     fn recent(&self) -> Nanos {
         self.now()
     }

@@ -62,8 +62,8 @@ fn rule_on(
     loop {
         let mut now = clock.recent();
         let (mut outcome, mut charged) = judge(entry.record(), now);
-        if outcome.ruling != Ruling::PASS {
-            // The record may be younger than that reading, which would make a debt look larger.
+        if outcome.ruling != Ruling::PASS || !entry.record().is_live(now) {
+            // That reading may lag, which would make a debt look larger, or a new one partly paid.
             now = clock.now();
             (outcome, charged) = judge(entry.record(), now);
         }
