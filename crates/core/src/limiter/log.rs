@@ -125,7 +125,8 @@ pub(super) fn rule(quota: &Quota, account: Account<'_>, intent: Intent) -> Outco
 }
 
 pub(super) fn undo(quota: &Quota, account: Account<'_>, receipt: Receipt) {
-    let (log, now) = (Log { quota, account }, account.clock.now());
+    let log = Log { quota, account };
     let entry = account.table.entry(account.key, quota.meaning);
-    entry.amend(|record| log.without(Head::read(record), Nanos(receipt.mark), now).map(Head::record));
+    // The clock is read after the head, which may be one that has already seen the request leave.
+    entry.amend(|record| log.without(Head::read(record), Nanos(receipt.mark), account.clock.now()).map(Head::record));
 }
