@@ -1,0 +1,9 @@
+//! The shipped lock-free code under every order of its steps, up to a number of preemptions.
+//! `scripts/loom.sh` runs it.
+#![cfg(loom)]
+
+mod combine;
+mod ledger;
+mod support;
+mod table;
+mod windows;
