@@ -220,3 +220,19 @@ my $taken   = now();
 wait_until('a second to pass', sub { now() > $taken + 1.05 });
 $held->release;
 like $request->response->{headers}{'x-ratelimit-reset'}, qr/^[89]\d$/, 'less than the window';
+
+=== TEST 15: the limits of subrequests neither hide the client's figures nor are shown as its own
+--- config
+    limit_traffic_headers x_ratelimit_epoch draft12;
+    add_header X-Reset $limit_traffic_reset;
+    location /auth   { limit_traffic_count zone=five; auth_request /check; empty_gif; }
+    location /check  { limit_traffic_req zone=rate; limit_traffic_headers off; empty_gif; }
+    location /mirror { limit_traffic_count zone=five; mirror /check; proxy_pass http://127.0.0.1:$TEST_NGINX_SERVER_PORT/index.html; }
+--- request eval
+["GET /auth", "GET /mirror"]
+--- response_headers eval
+[map { qq{X-RateLimit-Remaining: $_\nRateLimit-Policy: "five";q=5;w=3600} } 4, 3]
+--- response_headers_like
+X-Reset: \d{10}
+--- error_log
+limiting requests

@@ -66,24 +66,23 @@ impl Variable {
     pub fn read<'r>(&self, request: Request<'r>) -> Result<Option<&'r [u8]>, NoMemory> {
         let pool = request.pool();
         let number = |number: Option<u64>| number.map(|number| pool.format(number)).transpose();
-        let latest = request.state().and_then(|state| Some((state, state.decisions().next()?)));
-        match (self, latest) {
+        match (self, request.state().filter(|state| state.decisions().next().is_some())) {
             (Self::Address, _) => client_address(request).map(Some),
             (_, None) => Ok(None),
-            (Self::Status(kind), Some((state, _))) => {
-                Ok(status(state, *kind).map(|status| status_name(status).as_bytes()))
-            }
-            (Self::Zone, Some((state, _))) => cause(state, |applied| pool.format(applied.label())).transpose(),
-            (Self::Delay, Some((state, _))) => pool.format(Thousandths(delay(state).millis())).map(Some),
-            (Self::RetryAfter, Some((state, _))) => number(retry_after(state)),
-            (Self::Limit, Some((state, _))) => number(Figures::headline(state).map(|figures| figures.standing.limit)),
-            (Self::Remaining, Some((state, _))) => {
+            (Self::Status(kind), Some(state)) => Ok(status(state, *kind).map(|status| status_name(status).as_bytes())),
+            (Self::Zone, Some(state)) => cause(state, |applied| pool.format(applied.label())).transpose(),
+            (Self::Delay, Some(state)) => pool.format(Thousandths(delay(state).millis())).map(Some),
+            (Self::RetryAfter, Some(state)) => number(retry_after(state)),
+            (Self::Limit, Some(state)) => number(Figures::headline(state).map(|figures| figures.standing.limit)),
+            (Self::Remaining, Some(state)) => {
                 number(Figures::headline(state).map(|figures| figures.standing.remaining))
             }
-            (Self::Reset, Some((state, latest))) => number(
-                Figures::headline(state).and_then(|figures| figures.reset(latest.location.settings.headers().epoch)),
-            ),
-            (Self::State(zone), Some((state, _))) => zone_state(request, state, zone),
+            (Self::Reset, Some(state)) => {
+                let epoch =
+                    state.main_decisions().next().is_some_and(|latest| latest.location.settings.headers().epoch);
+                number(Figures::headline(state).and_then(|figures| figures.reset(epoch)))
+            }
+            (Self::State(zone), Some(state)) => zone_state(request, state, zone),
         }
     }
 }
