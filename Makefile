@@ -12,17 +12,20 @@
 #                 ROWS="NAME ..."    only these rows of bench/rows.py
 #                 MODULE=FILE        a module already built for NGINX
 
-.PHONY: demo module test lint test-unit test-vendored test-installed test-valgrind soak bench clean
+.PHONY: demo module test lint test-unit test-loom test-vendored test-installed test-valgrind soak bench clean
 # The builds share one target directory, and the tests measure time.
 .NOTPARALLEL:
 
 demo module lint bench:
 	@scripts/$@.sh
 
-test: lint test-unit test-vendored test-installed
+test: lint test-unit test-loom test-vendored test-installed
 
 test-unit test-vendored test-installed test-valgrind soak:
 	@scripts/test.sh $(@:test-%=%)
+
+test-loom:
+	@scripts/loom.sh
 
 clean:
 	rm -rf build dist target

@@ -14,10 +14,14 @@ sub new {
     return bless { socket => connect_to($port), input => '' }, $class;
 }
 
+# After a body, `Connection: close` would have nginx linger: it ends its output before it logs the
+# request and frees its slots. On a kept connection, the end comes only after `hang_up`.
 sub send_head {
     my ($self, $request) = @_;
+    my $connection = $request->{length} ? 'keep-alive' : 'close';
     print { $self->{socket} } join "\r\n", "$request->{method} $request->{path} HTTP/1.1",
-        "Host: $request->{host}", 'Connection: close', (map { "$_->[0]: $_->[1]" } @{ $request->{headers} }), '', '';
+        "Host: $request->{host}", "Connection: $connection",
+        (map { "$_->[0]: $_->[1]" } @{ $request->{headers} }), '', '';
     return;
 }
 
@@ -29,7 +33,7 @@ sub send_body {
 
 sub receive {
     my ($self) = @_;
-    1 while read_more($self->{socket}, \$self->{input});
+    1 while !_is_whole_and_kept($self->{input}) && read_more($self->{socket}, \$self->{input});
     my ($status, $head, $body) = $self->{input} =~ m{\AHTTP/1\.1 (\d+)(.*?\r\n)\r\n(.*)}s or return (0, [], '');
     $body = _unchunk($body) if $head =~ /^Transfer-Encoding: chunked/mi;
     return ($status, [ map { [ split /: ?/, $_, 2 ] } grep { /^\S+:/ } split /\r\n/, $head ], $body);
@@ -40,6 +44,14 @@ sub hang_up {
     shutdown $self->{socket}, SHUT_WR;
     1 while read_more($self->{socket}, \$self->{input});
     return;
+}
+
+sub _is_whole_and_kept {
+    my ($response) = @_;
+    my ($head, $body) = split /\r\n\r\n/, $response, 2;
+    return 0 if !defined $body || $head !~ /^Connection: keep-alive/mi;
+    return $body =~ /(?:\A|\r\n)0\r\n\r\n\z/ if $head =~ /^Transfer-Encoding: chunked/mi;
+    return length $body >= ($head =~ /^Content-Length: (\d+)/mi ? $1 : 0);
 }
 
 sub _unchunk {
