@@ -1,7 +1,8 @@
 //! An nginx module that limits request rate, concurrency and quota.
 //!
 //! `config` reads the directives, `zone` keeps their shared memory, `request` decides each request
-//! and `report` tells clients and operators. All calls into nginx go through `nginx`.
+//! and `report` tells clients and operators. `store` shares limits between machines.
+//! All calls into nginx go through `nginx`.
 
 #[forbid(unsafe_code)]
 mod config;
@@ -10,6 +11,8 @@ mod nginx;
 mod report;
 #[forbid(unsafe_code)]
 mod request;
+#[forbid(unsafe_code)]
+mod store;
 mod system;
 #[forbid(unsafe_code)]
 mod worker;

@@ -1,6 +1,6 @@
-//! What the module asks of the operating system: the time, and whether a process is alive.
+//! What the module asks of the operating system: the time, processes, signals and randomness.
 
-use std::{fs, io, process};
+use std::{fs, io, mem, process, ptr};
 
 use limit_traffic_core::internal::Owner;
 use limit_traffic_core::{Clock, Nanos};
@@ -63,6 +63,21 @@ fn read_stat(pid: u32) -> Option<Stat> {
     // The name before the state may itself hold spaces and brackets.
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
     Some(Stat { is_zombie: fields.next()? == "Z", started: fields.nth(18)?.parse().ok()? })
+}
+
+/// Threads that `start` spawns inherit the mask, and so leave all signals to nginx's own.
+pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
+    // SAFETY: a signal set is plain data, and both are valid places.
+    let before = unsafe {
+        let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&raw mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &raw const all, &raw mut before);
+        before
+    };
+    let result = start();
+    // SAFETY: `before` is the mask that the call above filled in.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &raw const before, ptr::null_mut()) };
+    result
 }
 
 /// A number that nobody can guess.

@@ -3,22 +3,33 @@
 use limit_traffic_core::Nanos;
 
 use crate::config::MainConf;
-use crate::{nginx, system};
+use crate::{nginx, store, system};
 
 /// Short enough that a dead worker's slots are back within a second.
 pub const TICK: Nanos = Nanos::from_millis(250);
 
-pub fn start(main: &'static MainConf) {
-    if main.zones.is_empty() {
-        return;
+/// Does what is due. The first call is made before any request.
+pub fn tick(main: &'static MainConf) {
+    if !main.is_started.replace(true) {
+        let me = system::this_process();
+        main.zones.iter().for_each(|zone| zone.join(me));
     }
-    let me = system::this_process();
-    main.zones.iter().for_each(|zone| zone.join(me));
-    nginx::tick_after(tick(main));
+    main.stores.iter().for_each(|store| store.keep_up());
+    for zone in &main.zones {
+        zone.keep_up();
+        store::follow_bans(zone);
+    }
+    flush(main);
 }
 
-/// Does what is due, and tells when to call again.
-pub fn tick(main: &'static MainConf) -> Nanos {
-    main.zones.iter().for_each(|zone| zone.keep_up());
-    TICK
+/// Sends the stores what this turn of the loop has queued.
+pub fn flush(main: &'static MainConf) {
+    main.stores.iter().for_each(|store| store.flush());
+    nginx::stay_alive(main.stores.iter().any(|store| store.is_busy()));
+}
+
+/// Takes in what the stores have answered.
+pub fn deliver(main: &'static MainConf) {
+    main.stores.iter().for_each(|store| store.deliver());
+    flush(main);
 }

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use super::Kind::{Conn, Count, Req};
 use super::uses::read_use;
-use super::{ConfigError, LocationConf, MainConf, zones};
+use super::{ConfigError, LocationConf, MainConf, stores, zones};
 use crate::nginx::{Conf, Context, Directive};
 
 type Reader = fn(&Conf, &mut MainConf, &mut LocationConf) -> Result<(), ConfigError>;
@@ -21,6 +21,7 @@ pub const DIRECTIVES: &[Directive] = &[
     in_http(c"limit_traffic_req_zone", |conf, main, _| zones::read_req_zone(conf, main)),
     in_http(c"limit_traffic_conn_zone", |conf, main, _| zones::read_conn_zone(conf, main)),
     in_http(c"limit_traffic_count_zone", |conf, main, _| zones::read_count_zone(conf, main)),
+    in_http(c"limit_traffic_store", |conf, main, _| stores::read_store(conf, main)),
     anywhere(c"limit_traffic_req", |conf, main, level| read_use(conf, main, level, Req)),
     anywhere(c"limit_traffic_conn", |conf, main, level| read_use(conf, main, level, Conn)),
     anywhere(c"limit_traffic_count", |conf, main, level| read_use(conf, main, level, Count)),

@@ -1,6 +1,7 @@
 //! Mistakes in the configuration, worded as nginx words its own.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Kind;
@@ -39,7 +40,13 @@ pub enum ConfigError {
     StateFileShared(Word, Word),
     #[error("{0}")]
     StateFile(Arc<StateFileError>),
-    #[error("could not set up the zone ({0})")]
+    #[error("store \"{0}\" is already declared")]
+    StoreExists(Word),
+    #[error("store \"{0}\" {1}")]
+    Store(Word, limit_traffic_redis::ConfigError),
+    #[error("cannot read \"{path}\" ({1})", path = .0.display())]
+    Unreadable(PathBuf, Arc<io::Error>),
+    #[error("could not set up shared memory ({0})")]
     System(Arc<io::Error>),
     #[error("out of memory")]
     NoMemory,

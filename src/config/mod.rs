@@ -6,6 +6,7 @@ mod error;
 mod location;
 mod parameters;
 mod settings;
+mod stores;
 mod uses;
 mod zones;
 
@@ -16,7 +17,10 @@ pub use parameters::{Value, parse_burst, parse_max};
 pub use uses::{Recipe, Step, Use};
 pub use zones::{Shape, ZoneOptions};
 
-use crate::nginx::{Conf, Hook};
+use std::cell::Cell;
+
+use crate::nginx::{Conf, Hook, Word};
+use crate::store::Store;
 use crate::zone::Zone;
 use uses::WrittenUse;
 
@@ -40,6 +44,9 @@ impl Kind {
 #[derive(Default)]
 pub struct MainConf {
     pub zones: Vec<&'static Zone>,
+    pub stores: Vec<&'static Store>,
+    /// This process has begun to serve the configuration.
+    pub is_started: Cell<bool>,
     /// Every use of a zone, as read. A zone may be declared after it is used.
     written: Vec<WrittenUse>,
     /// The same uses in the same order, once all zones are known.
@@ -51,8 +58,15 @@ impl MainConf {
         self.zones.iter().copied().find(|zone| zone.name.0 == name)
     }
 
-    /// Joins each use to its zone, at the end of the `http` block.
+    pub fn store(&self, name: Word) -> Option<&'static Store> {
+        self.stores.iter().copied().find(|store| store.name == name)
+    }
+
+    /// Joins each zone to its store and each use to its zone, at the end of the `http` block.
     pub fn resolve(&mut self, conf: &Conf) -> Result<(), ConfigError> {
+        for (zone, name) in self.zones.iter().filter_map(|zone| Some((zone, zone.options.store?))) {
+            zone.keep_in(self.store(name).ok_or(ConfigError::Unknown("store", name).at(&zone.position))?);
+        }
         for written in std::mem::take(&mut self.written) {
             let position = written.position.clone();
             let resolved = written.resolve(self).map_err(|error| error.at(&position))?;

@@ -11,7 +11,7 @@ use crate::nginx::{Conf, Template, Word};
 use crate::report;
 use crate::zone::{self, Zone};
 
-const OPTIONS: &[&str] = &["zone=", "on_full=", "ban=", "ban_after=", "state_file="];
+const OPTIONS: &[&str] = &["zone=", "on_full=", "ban=", "ban_after=", "state_file=", "store=", "lease="];
 
 /// What a zone counts, and by which key.
 pub enum Shape {
@@ -60,6 +60,9 @@ pub struct ZoneOptions {
     pub on_full: OnFull,
     pub ban: Option<BanPolicy>,
     pub state_file: Option<PathBuf>,
+    pub store: Option<Word>,
+    /// The most units that one call to the store takes, or 0 to ask it each time.
+    pub lease: u64,
     /// The directive's name and parameters, as written.
     pub written: Vec<Word>,
 }
@@ -118,6 +121,8 @@ fn declare(conf: &Conf, main: &mut MainConf, parameters: &Parameters, shape: Sha
         on_full: on_full.unwrap_or(OnFull::Evict),
         ban: read_ban(parameters)?,
         state_file: parameters.read("state_file=", |file| read_state_file(conf, main, file))?,
+        store: parameters.get("store=").map(|store| store.value),
+        lease: parameters.read("lease=", |lease| read_lease(parameters, lease))?.unwrap_or(0),
         written,
     };
     let zone = conf.keep(Zone::new(name, size, shape, options, conf.position()))?;
@@ -167,6 +172,12 @@ fn read_ban(parameters: &Parameters) -> Result<Option<BanPolicy>, ConfigError> {
     let after = parameters.read("ban_after=", |after| after.expect("value", form, parse))?;
     let (after, within) = after.unwrap_or((1, duration));
     Ok(Some(BanPolicy { duration: duration.length(), after, within: within.length() }))
+}
+
+fn read_lease(parameters: &Parameters, lease: Parameter) -> Result<u64, ConfigError> {
+    parameters.get("store=").ok_or(ConfigError::Needs(lease.word, "store"))?;
+    let parse = |text: &[u8]| parse_count(text).filter(|units| (1..=1_000_000_000).contains(units));
+    lease.expect("lease", "from 1 to 1000000000", parse)
 }
 
 fn read_state_file(conf: &Conf, main: &MainConf, file: Parameter) -> Result<PathBuf, ConfigError> {

@@ -106,6 +106,12 @@ impl Conf {
         Word(unsafe { bytes((*(*self.0).cycle).prefix) }).path().join(name.path())
     }
 
+    /// A file that nginx reads: relative to the configuration, like a certificate.
+    pub fn settings_path(&self, name: Word) -> PathBuf {
+        // SAFETY: the cycle is valid, and the prefix lies in its pool.
+        Word(unsafe { bytes((*(*self.0).cycle).conf_prefix) }).path().join(name.path())
+    }
+
     /// Keeps `value` for the life of the configuration.
     pub fn keep<T>(&self, value: T) -> Result<&'static T, NoMemory> {
         // SAFETY: the value lives until the configuration's pool is destroyed.

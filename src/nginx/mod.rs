@@ -5,6 +5,7 @@
 //! Everything here runs on the one thread that runs nginx's event loop.
 
 mod conf;
+mod events;
 mod guard;
 mod headers;
 mod log;
@@ -15,17 +16,17 @@ mod pool;
 mod request;
 mod shm;
 mod template;
-mod timer;
 mod variable;
 
 pub use conf::{Conf, Context, Directive, Position, Word, is_config_test};
+pub use events::{bell, flush_soon, is_exiting, loop_time, stay_alive};
 pub use log::{Level, Log};
+pub use pause::Parked;
 pub use phases::{Hook, Next};
 pub use pool::{NoMemory, PoolVec};
 pub use request::Request;
 pub use shm::ZoneMemory;
 pub use template::Template;
-pub use timer::{loop_time, tick_after};
 
 use nginx_sys::ngx_str_t;
 

@@ -6,7 +6,7 @@ use std::ptr;
 use nginx_sys::*;
 
 use super::guard::{guard, install_hook};
-use super::{Conf, Context, Directive, Level, Log, headers, is_config_test, shm, string};
+use super::{Conf, Context, Directive, Level, Log, events, headers, is_config_test, shm, string};
 use crate::config::{ConfigError, DIRECTIVES, LocationConf, MainConf};
 use crate::{report, worker};
 
@@ -163,8 +163,9 @@ unsafe extern "C" fn init_module(cycle: *mut ngx_cycle_t) -> ngx_int_t {
 unsafe extern "C" fn init_process(_: *mut ngx_cycle_t) -> ngx_int_t {
     // SAFETY: nginx sets it before it starts the process's modules.
     let serves_requests = unsafe { ngx_process } != NGX_PROCESS_HELPER as _;
-    if let Some(main) = running_conf().filter(|_| serves_requests) {
-        guard(Log::main, || worker::start(main));
+    if let Some(main) = running_conf().filter(|main| serves_requests && !main.zones.is_empty()) {
+        events::start_ticking();
+        guard(Log::main, || worker::tick(main));
     }
     NGX_OK as _
 }

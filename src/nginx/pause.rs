@@ -3,7 +3,9 @@
 //! A pause has an event of its own. Stock's, the connection's write timer, would also hold back the
 //! output of a request whose background subrequest is the one that waits.
 
+use std::cell::Cell;
 use std::ffi::c_void;
+use std::rc::Rc;
 use std::{mem, ptr};
 
 use limit_traffic_core::Nanos;
@@ -15,6 +17,33 @@ use nginx_sys::{
 };
 
 use super::{NoMemory, Request, loop_time};
+
+/// A paused request, for as long as it has neither ended nor been resumed. Use it only from an event
+/// of the worker's own, never from within a request's handler.
+#[derive(Clone)]
+pub struct Parked(Rc<Cell<*mut ngx_http_request_t>>);
+
+impl Parked {
+    /// `None` if the request is no longer there.
+    pub fn visit<T>(&self, visit: impl for<'r> FnOnce(Request<'r>) -> T) -> Option<T> {
+        let request = self.0.get();
+        // SAFETY: the pointer is cleared when the request ends, and `visit` works for any lifetime.
+        unsafe { (!request.is_null() && is_paused(request)).then(|| visit(Request::from_raw(request))) }
+    }
+
+    pub fn resume(&self) {
+        let request = self.0.replace(ptr::null_mut());
+        if !request.is_null() {
+            // SAFETY: the pointer is cleared when the request ends.
+            unsafe { resume(request) };
+        }
+    }
+}
+
+unsafe extern "C" fn forget_parked(parked: *mut c_void) {
+    // SAFETY: nginx calls a cleanup once, and this one owns a count.
+    unsafe { Rc::from_raw(parked.cast::<Cell<*mut ngx_http_request_t>>()) }.set(ptr::null_mut());
+}
 
 impl Request<'_> {
     /// Pauses until `moment`. Counting from a moment keeps waiting requests in their order,
@@ -34,8 +63,17 @@ impl Request<'_> {
         Ok(())
     }
 
+    /// Pauses until the result is resumed.
+    pub fn park(self) -> Result<Parked, NoMemory> {
+        let parked = Parked(Rc::new(Cell::new(self.0)));
+        self.on_end(forget_parked, Rc::as_ptr(&parked.0).cast_mut().cast())?;
+        // The cleanup now owns one count.
+        mem::forget(parked.clone());
+        self.pause().map(|()| parked)
+    }
+
     /// Calls `handler` when the request is terminated or freed, whichever is first.
-    pub(super) fn on_end(self, handler: unsafe extern "C" fn(*mut c_void), data: *mut c_void) -> Result<(), NoMemory> {
+    fn on_end(self, handler: unsafe extern "C" fn(*mut c_void), data: *mut c_void) -> Result<(), NoMemory> {
         // SAFETY: the request is valid.
         let cleanup = unsafe { ngx_http_cleanup_add(self.0, 0).as_mut() }.ok_or(NoMemory)?;
         (cleanup.handler, cleanup.data) = (Some(handler), data);
@@ -43,7 +81,7 @@ impl Request<'_> {
     }
 
     /// Leaves the request watching only for its client to go.
-    pub(super) fn pause(self) -> Result<(), NoMemory> {
+    fn pause(self) -> Result<(), NoMemory> {
         // SAFETY: the request, its connection and their events are valid.
         unsafe {
             let read = (*self.connection()).read;
@@ -60,16 +98,25 @@ impl Request<'_> {
     }
 }
 
+/// `post_action` takes a request out of its pause without running its cleanups.
+///
+/// # Safety
+///
+/// The request must not have ended.
+unsafe fn is_paused(request: *mut ngx_http_request_t) -> bool {
+    // SAFETY: the request is valid.
+    unsafe { (*request).write_event_handler }.is_some_and(|handler| ptr::fn_addr_eq(handler, PAUSED))
+}
+
 /// Runs a paused request's phases again, from the handler that paused it.
 ///
 /// # Safety
 ///
-/// The request must be paused and not have ended. It may be freed on return.
-pub(super) unsafe fn resume(request: *mut ngx_http_request_t) {
+/// The request must not have ended. It may be freed on return.
+unsafe fn resume(request: *mut ngx_http_request_t) {
     // SAFETY: the request is valid until it is run, and its connection, which nginx never frees, after.
     unsafe {
-        // `post_action` takes a request out of its pause without running its cleanups.
-        if !(*request).write_event_handler.is_some_and(|handler| ptr::fn_addr_eq(handler, PAUSED)) {
+        if !is_paused(request) {
             return;
         }
         let connection = (*request).connection;
@@ -86,7 +133,7 @@ pub(super) unsafe fn resume(request: *mut ngx_http_request_t) {
 }
 
 unsafe extern "C" fn on_timer(event: *mut ngx_event_t) {
-    // SAFETY: the timer fires only while its request is paused.
+    // SAFETY: the timer is deleted when its request ends.
     unsafe { resume((*event).data.cast()) }
 }
 

@@ -1,11 +1,13 @@
 //! Lines in the error log. Those that stock nginx has are the same to the character, and no other
 //! matches fail2ban's `nginx-limit-req` filter.
 
+use std::fmt;
+
 use limit_traffic_core::internal::{Ban, Limit};
 use limit_traffic_core::{Mode, Ruling, Status, Verdict};
 
 use super::Thousandths;
-use crate::nginx::{Level, Request};
+use crate::nginx::{Level, Log, Request};
 use crate::request::Applied;
 
 /// One line for the enforced limits, one for the dry run setting, and one for each limit on trial.
@@ -50,11 +52,12 @@ fn log_check(request: Request<'_>, applied: &Applied<'_>, level: Level) {
     let (outcome, zone) = (applied.check.outcome(), applied.label());
     let is_dry = matches!(applied.check.status(), Status::DelayedDryRun | Status::RejectedDryRun);
     let (dry, comma) = if is_dry { (", dry run", ",") } else { ("", "") };
-    let write = |line: std::fmt::Arguments<'_>| request.log().write(level, format_args!("{line} by zone \"{zone}\""));
+    let write = |line: fmt::Arguments<'_>| request.log().write(level, format_args!("{line} by zone \"{zone}\""));
     match (outcome.ruling, applied.limit()) {
         // The start of the ban was its one line.
         (Ruling::Banned(_), _) => {}
         (Ruling::Full, _) => write(format_args!("no room for a new key{dry}, refused")),
+        (Ruling::Unanswered { .. }, _) => write(format_args!("no answer from the store{dry}, refused")),
         (Ruling::Admit(_), Limit::Rate(rate)) => {
             write(format_args!("delaying request{dry}, excess: {},", Thousandths(rate.excess(outcome.usage))));
         }
@@ -67,7 +70,6 @@ fn log_check(request: Request<'_>, applied: &Applied<'_>, level: Level) {
     }
 }
 
-pub fn log_ban(request: Request<'_>, applied: &Applied<'_>, ban: Ban) {
-    let (seconds, zone) = (ban.ends_in.ceil_secs(), applied.label());
-    request.log().write(applied.planned.log_level, format_args!("banning key for {seconds}s by zone \"{zone}\""));
+pub fn log_ban(log: Log<'_>, level: Level, zone: impl fmt::Display, ban: Ban) {
+    log.write(level, format_args!("banning key for {}s by zone \"{zone}\"", ban.ends_in.ceil_secs()));
 }

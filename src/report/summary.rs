@@ -29,13 +29,13 @@ impl Figures {
         let mut is_aligned = matches!(applied.limit(), Limit::Quota(quota) if quota.algorithm() == Algorithm::Aligned);
         match outcome.ruling {
             _ if applied.check.mode() != Mode::Enforce => return None,
-            Ruling::Full => return None,
+            Ruling::Full | Ruling::Unanswered { .. } => return None,
             Ruling::Banned(retry) => (standing.remaining, standing.reset, is_aligned) = (0, Some(retry), false),
             // Clients sleep until the reset, which a sliding quota may outlast.
             Ruling::Refuse(Retry::After(retry)) => standing.reset = standing.reset.max(Some(retry)),
             _ => {}
         }
-        standing.reset = standing.reset.map(|reset| reset - (SystemClock.recent() - decision.made_at));
+        standing.reset = standing.reset.map(|reset| reset - (SystemClock.recent() - decision.made_at.get()));
         Some(Self { standing, is_aligned })
     }
 

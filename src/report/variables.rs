@@ -145,7 +145,9 @@ fn zone_state<'r>(request: Request<'r>, state: &State<'r>, zone: &Zone) -> Resul
         let (outcome, pool) = (applied.check.outcome(), request.pool());
         return match applied.limit() {
             // The limiter was not asked.
-            _ if matches!(outcome.ruling, Ruling::Banned(_) | Ruling::Full) => return Ok(None),
+            _ if matches!(outcome.ruling, Ruling::Banned(_) | Ruling::Full | Ruling::Unanswered { .. }) => {
+                return Ok(None);
+            }
             Limit::Rate(rate) => pool.format(Thousandths(rate.excess(outcome.usage))),
             Limit::Concurrency(_) => pool.format(outcome.usage.count + applied.charged()),
             quota => {

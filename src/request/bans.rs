@@ -1,48 +1,62 @@
 //! Bans, which wrap a decision: looked up before it, and earned by its refusals.
 
-use limit_traffic_core::internal::Ban;
-use limit_traffic_core::{Account, Limiter, Mode, Nanos, Outcome, Retry, Ruling};
+use limit_traffic_core::internal::{Ban, BanPolicy};
+use limit_traffic_core::{Limiter, Mode, Nanos, Outcome, Retry, Ruling};
+use limit_traffic_redis::BanChange;
 
 use super::Applied;
+use super::stored::Source;
 use crate::nginx::Request;
-use crate::report;
 use crate::system::SystemClock;
+use crate::{report, store};
 
-/// Bans lie with the counts, also for a conn limit whose slots do not.
-#[inline]
-fn account(applied: &Applied<'_>) -> Account<'static> {
-    Account { table: &applied.zone().memory().counts, key: applied.check.key(), clock: &SystemClock }
-}
-
-/// Refuses the check if its key is banned, which leaves the limiter untouched.
+/// Refuses the check if its key is banned, which leaves the limiter and the store untouched.
 #[inline]
 pub fn apply(applied: &mut Applied<'_>) {
-    if let Some(ban) = Ban::of(account(applied)) {
-        applied.check.rule(Ruling::Banned(ban.retry).into());
+    if let Some(ban) = Ban::of(applied.zone().ban_account(applied.check.key())) {
+        applied.rule_by(Source::Free, Ruling::Banned(ban.retry).into());
     }
 }
 
 /// Counts a strike against each key that was refused by a zone with `ban=`.
+#[inline]
 pub fn count_refusals(request: Request<'_>, checks: &mut [Applied<'_>]) {
     for applied in checks.iter_mut().filter(|applied| applied.check.mode() == Mode::Enforce) {
-        let Some(policy) = &applied.zone().options.ban else { continue };
-        let outcome = *applied.check.outcome();
-        let Ruling::Refuse(retry) = outcome.ruling else { continue };
+        if let (Some(policy), Ruling::Refuse(retry)) = (&applied.zone().options.ban, applied.check.outcome().ruling)
+            && is_surely_refused(applied)
+        {
+            strike(request, applied, policy, retry);
+        }
+    }
+}
+
+fn is_surely_refused(applied: &Applied<'_>) -> bool {
+    match applied.source() {
         // The refusal may have come from a racing request's charge that has since been undone.
-        if applied.limit().check(applied.check.account(&SystemClock), applied.check.cost()).ruling.admits() {
-            continue;
+        Source::Local => {
+            !applied.limit().check(applied.check.account(&SystemClock), applied.check.cost()).ruling.admits()
         }
-        if !policy.strike(account(applied)) {
-            continue;
-        }
-        let limited_for = if let Retry::After(time) = retry { time } else { Nanos::ZERO };
-        let ban = Ban { ends_in: policy.duration, retry: policy.duration.max(limited_for) };
-        let Ok(is_new) = ban.start(account(applied)) else { continue };
-        if is_new {
-            report::log_ban(request, applied, ban);
-        }
-        if retry != Retry::Never {
-            applied.check.rule(Outcome { ruling: Ruling::Banned(ban.retry), ..outcome });
-        }
+        source => matches!(source, Source::Store(_)),
+    }
+}
+
+#[inline(never)]
+fn strike(request: Request<'_>, applied: &mut Applied<'_>, policy: &BanPolicy, retry: Retry) {
+    let (zone, level) = (applied.zone(), applied.planned.log_level);
+    let (account, digest) =
+        (zone.ban_account(applied.check.key()), applied.stored.as_ref().map(|stored| stored.digest));
+    let limited_for = if let Retry::After(time) = retry { time } else { Nanos::ZERO };
+    let ban = Ban { ends_in: policy.duration, retry: policy.duration.max(limited_for) };
+    if !policy.strike(account) {
+        digest.inspect(|digest| store::strike(zone, *digest, ban, level));
+        return;
+    }
+    let Ok(is_new) = ban.start(account) else { return };
+    if is_new {
+        report::log_ban(request.log(), level, applied.label(), ban);
+        digest.inspect(|digest| store::change_ban(zone, *digest, BanChange::Start(ban), |_| {}));
+    }
+    if retry != Retry::Never {
+        applied.check.rule(Outcome { ruling: Ruling::Banned(ban.retry), ..*applied.check.outcome() });
     }
 }

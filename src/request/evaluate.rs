@@ -2,7 +2,9 @@
 
 use limit_traffic_core::internal::{Limit, parse_count};
 use limit_traffic_core::{Check, ConcurrencyLimit, Mode, Rate, RateLimit};
+use limit_traffic_redis::Digest;
 
+use super::stored::{Source, Stored};
 use super::{Applied, Failed, State, bans};
 use crate::config::{Planned, Recipe, Step, Use, Value, parse_burst, parse_max};
 use crate::nginx::{Level, Request, Template};
@@ -45,8 +47,15 @@ fn evaluate<'r>(request: Request<'r>, planned: &'static Planned) -> Result<Optio
         },
     };
     let memory = zone.memory();
-    let check = Check::new(limit, memory.table_of(limit), memory.counts.key(text));
-    let mut applied = Applied { check: check.costing(reader.cost()?).in_mode(planned.mode), planned };
+    let (key, stored) = match zone.store() {
+        None => (memory.counts.key(text), None),
+        Some(store) => {
+            let stored = Stored { store, digest: Digest::of(text), source: Source::Open { has_waited: false } };
+            (zone.key_of(stored.digest), Some(request.pool().keep(stored)?))
+        }
+    };
+    let check = Check::new(limit, memory.table_of(limit), key).costing(reader.cost()?).in_mode(planned.mode);
+    let mut applied = Applied { check, planned, stored };
     bans::apply(&mut applied);
     Ok(Some(applied))
 }

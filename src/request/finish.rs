@@ -3,6 +3,7 @@
 use limit_traffic_core::Nanos;
 use limit_traffic_core::internal::{Limit, parse_count};
 
+use super::stored::Source;
 use super::{Applied, State};
 use crate::config::{Recipe, Value};
 use crate::nginx::Request;
@@ -43,10 +44,15 @@ fn true_cost(request: Request<'_>, source: &Value<u64>) -> Option<u64> {
 }
 
 fn settle(applied: &mut Applied<'_>, cost: u64) {
-    if applied.check.is_granted() && applied.check.outcome().ruling.admits() {
-        let receipt = applied.check.take_receipt();
-        // A full zone is counted and warned of by the table; the response is already out.
-        let _ = applied.limit().settle(applied.check.account(&SystemClock), receipt, cost);
+    match applied.source() {
+        _ if !applied.check.is_granted() || !applied.check.outcome().ruling.admits() => {}
+        Source::Store(receipt) => applied.settle_in_store(receipt, cost),
+        Source::Local => {
+            let receipt = applied.check.take_receipt();
+            // A full zone is counted and warned of by the table; the response is already out.
+            let _ = applied.limit().settle(applied.check.account(&SystemClock), receipt, cost);
+        }
+        _ => {}
     }
 }
 
@@ -64,10 +70,15 @@ impl State<'_> {
     /// Taking the receipt makes this happen once for each slot, however often it is called.
     fn release_slots(&self) {
         self.is_unfinished.set(false);
-        for decision in self.decisions() {
+        for decision in self.all_decisions() {
+            // A request that ends before its decision is made is charged nothing.
+            let is_abandoned = decision.awaited_by.get().is_some();
             for applied in decision.checks.borrow_mut().iter_mut() {
-                if matches!(applied.limit(), Limit::Concurrency(_)) {
+                if is_abandoned || matches!(applied.limit(), Limit::Concurrency(_)) {
                     applied.check.undo(&SystemClock);
+                    if applied.stored.is_some() {
+                        applied.give_back();
+                    }
                 }
             }
         }

@@ -4,6 +4,7 @@ mod bans;
 mod evaluate;
 mod finish;
 mod state;
+mod stored;
 
 pub use finish::on_log;
 pub use state::{Applied, Decision, State};
@@ -73,17 +74,33 @@ fn limit(request: Request<'_>, step: Step) -> Next {
     decide_step(request, step).unwrap_or_else(|Failed| fail(request))
 }
 
-/// Called again after a wait, when the limits that caused it are skipped as applied.
+/// Called again when a store has answered, and after a wait, whose limits are then skipped as applied.
 fn decide_step(request: Request<'_>, step: Step) -> Result<Next, Failed> {
     let state = request.state().map_or_else(|| request.new_state(), Ok)?;
     state.is_waiting.set(false);
-    let checks = evaluate::checks(request, state, step)?;
-    if checks.is_empty() {
-        return Ok(Next::Continue);
+    let decision = match state.pending(request) {
+        Some(decision) => decision,
+        None => match evaluate::checks(request, state, step)? {
+            [] => return Ok(Next::Continue),
+            checks => state.add(request, checks)?,
+        },
+    };
+    let has_stored = decision.checks.borrow().iter().any(|applied| applied.stored.is_some());
+    if has_stored {
+        decision.awaited_by.set(Some(request));
+        state.is_unfinished.set(true);
+        if !stored::consult(request, decision)? {
+            state.is_waiting.set(true);
+            return Ok(Next::Wait);
+        }
+        decision.awaited_by.set(None);
+        decision.made_at.set(SystemClock.recent());
     }
-    let decision = state.add(request, checks)?;
     let checks = &mut **decision.checks.borrow_mut();
     let verdict = decide(checks, &SystemClock);
+    if has_stored {
+        stored::conclude(checks);
+    }
     report::log_decision(request, checks, verdict);
 
     Ok(match verdict {

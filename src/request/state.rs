@@ -6,6 +6,7 @@ use std::{fmt, iter};
 use limit_traffic_core::internal::Limit;
 use limit_traffic_core::{Check, Clock, Mode, Nanos, Verdict};
 
+use super::stored::Stored;
 use crate::config::{Kind, LocationConf, Planned, Step, Value};
 use crate::nginx::{NoMemory, Request};
 use crate::system::SystemClock;
@@ -15,6 +16,7 @@ use crate::zone::Zone;
 pub struct Applied<'r> {
     pub check: Check<'r, Limit>,
     pub planned: &'static Planned,
+    pub(super) stored: Option<&'r mut Stored>,
 }
 
 impl<'r> Applied<'r> {
@@ -76,7 +78,9 @@ impl<'r> AsMut<Check<'r, Limit>> for Applied<'r> {
 pub struct Decision<'r> {
     earlier: Option<&'r Decision<'r>>,
     pub location: &'static LocationConf,
-    pub made_at: Nanos,
+    pub made_at: Cell<Nanos>,
+    /// The request that is parked until a store has answered, before which nothing is decided.
+    pub(super) awaited_by: Cell<Option<Request<'r>>>,
     is_main: bool,
     pub checks: RefCell<&'r mut [Applied<'r>]>,
 }
@@ -99,10 +103,22 @@ pub struct State<'r> {
 }
 
 impl<'r> State<'r> {
-    /// The latest first.
+    /// The latest first, made or not.
+    #[inline]
+    pub(super) fn all_decisions(&self) -> impl Iterator<Item = &'r Decision<'r>> + use<'r> {
+        iter::successors(self.latest.get(), |decision| decision.earlier)
+    }
+
+    /// Those that are made, the latest first.
     #[inline]
     pub fn decisions(&self) -> impl Iterator<Item = &'r Decision<'r>> + use<'r> {
-        iter::successors(self.latest.get(), |decision| decision.earlier)
+        self.all_decisions().filter(|decision| decision.awaited_by.get().is_none())
+    }
+
+    /// The decision that `request` was parked for.
+    #[inline]
+    pub(super) fn pending(&self, request: Request<'r>) -> Option<&'r Decision<'r>> {
+        self.all_decisions().find(|decision| decision.awaited_by.get() == Some(request))
     }
 
     /// Those of the client's own request. It is told nothing of a subrequest's.
@@ -155,7 +171,8 @@ impl<'r> State<'r> {
         let decision = Decision {
             earlier: self.latest.get(),
             location,
-            made_at: SystemClock.recent(),
+            made_at: Cell::new(SystemClock.recent()),
+            awaited_by: Cell::new(None),
             is_main: request.is_main(),
             checks: RefCell::new(checks),
         };

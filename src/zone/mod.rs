@@ -6,12 +6,14 @@ mod upkeep;
 use std::cell::OnceCell;
 
 use limit_traffic_core::internal::{Ledger, Limit, Shared};
-use limit_traffic_core::{Clock, Table};
+use limit_traffic_core::{Account, Clock, Key, Table};
+use limit_traffic_redis::Digest;
 
 pub use state_file::{StateFileError, is_same_file, real_path};
 
 use crate::config::{ConfigError, Kind, Shape, ZoneOptions};
 use crate::nginx::{self, Level, Log, Position, Word, ZoneMemory};
+use crate::store::Store;
 use crate::system::{self, SystemClock};
 use state_file::StateFile;
 use upkeep::Upkeep;
@@ -22,6 +24,7 @@ pub struct Zone {
     pub shape: Shape,
     pub options: ZoneOptions,
     pub position: Position,
+    store: OnceCell<&'static Store>,
     memory: OnceCell<Memory>,
 }
 
@@ -44,7 +47,27 @@ impl Memory {
 
 impl Zone {
     pub fn new(name: Word, size: usize, shape: Shape, options: ZoneOptions, position: Position) -> Self {
-        Self { name, size, shape, options, position, memory: OnceCell::new() }
+        Self { name, size, shape, options, position, store: OnceCell::new(), memory: OnceCell::new() }
+    }
+
+    pub fn keep_in(&self, store: &'static Store) {
+        self.store.get_or_init(|| store);
+    }
+
+    #[inline]
+    pub fn store(&self) -> Option<&'static Store> {
+        self.store.get().copied()
+    }
+
+    /// In a stored zone a key is made from its digest, which is all that other machines tell of it.
+    pub fn key_of(&self, digest: Digest) -> Key {
+        self.memory().counts.key(&digest.0)
+    }
+
+    /// Bans lie with the counts, also for a conn limit whose slots do not.
+    #[inline]
+    pub fn ban_account(&self, key: Key) -> Account<'_> {
+        Account { table: &self.memory().counts, key, clock: &SystemClock }
     }
 
     /// nginx opens every zone before it serves a request.
@@ -103,6 +126,8 @@ impl Zone {
             );
         }
         memory.skip_old_losses();
+        // The store may be another one now.
+        self.ban_feed().move_to(0);
     }
 }
 

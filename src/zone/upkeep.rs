@@ -25,9 +25,28 @@ impl Turn {
     }
 }
 
+/// How far the zone has followed the bans in its store.
+#[derive(Default)]
+#[repr(C)]
+pub struct BanFeed {
+    pub turn: Turn,
+    cursor: AtomicU64,
+}
+
+impl BanFeed {
+    pub fn cursor(&self) -> u64 {
+        self.cursor.load(Relaxed)
+    }
+
+    pub fn move_to(&self, cursor: u64) {
+        self.cursor.store(cursor, Relaxed);
+    }
+}
+
 #[derive(Default)]
 #[repr(C)]
 pub struct Upkeep {
+    bans: BanFeed,
     reap: Turn,
     stamp: Turn,
     warn: Turn,
@@ -46,6 +65,10 @@ impl Zone {
             // This worker may be the replacement of one that crashed.
             self.release_dead_slots();
         }
+    }
+
+    pub fn ban_feed(&self) -> &BanFeed {
+        &self.memory().upkeep[0].bans
     }
 
     pub fn keep_up(&self) {

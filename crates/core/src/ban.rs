@@ -9,7 +9,7 @@ use crate::table::Class;
 use crate::{Account, Full, Key, Meaning, Nanos, Record, Table};
 
 const BAN: Meaning = Meaning::named("ban");
-const STRIKES: Meaning = Meaning::named("strikes");
+const STRIKES: Meaning = BanPolicy::STRIKES;
 
 /// When refusals lead to a ban.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,9 @@ pub struct BanPolicy {
 }
 
 impl BanPolicy {
+    /// The meaning of a key's count of refusals.
+    pub const STRIKES: Meaning = Meaning::named("strikes");
+
     /// Counts a refusal, and tells whether it is the one that earns a ban.
     pub fn strike(&self, account: Account<'_>) -> bool {
         let now = account.clock.now();

@@ -117,7 +117,7 @@ impl<'a, L: Limiter + ?Sized> Check<'a, L> {
         match self.outcome.ruling {
             Ruling::Refuse(retry) => retry,
             Ruling::Banned(retry) => Retry::After(retry),
-            Ruling::Admit(_) | Ruling::Full => Retry::Unknown,
+            Ruling::Admit(_) | Ruling::Full | Ruling::Unanswered { .. } => Retry::Unknown,
         }
     }
 }
@@ -163,6 +163,7 @@ impl<'a, L: Limiter + ?Sized> Check<'a, L> {
         match self.outcome.ruling {
             Ruling::Admit(_) => false,
             Ruling::Full => !self.table.admits_when_full(),
+            Ruling::Unanswered { refuses } => refuses,
             Ruling::Refuse(_) | Ruling::Banned(_) => true,
         }
     }
@@ -179,6 +180,12 @@ impl<'a, L: Limiter + ?Sized> Check<'a, L> {
     /// Settles the outcome without the limiter. Undoing its receipt is then up to the caller.
     pub fn rule(&mut self, outcome: Outcome) {
         (self.outcome, self.ruled) = (outcome, true);
+    }
+
+    /// Whether the check refuses or would, without charging it.
+    pub fn would_refuse(&mut self, clock: &dyn Clock) -> bool {
+        self.look(clock);
+        self.refuses()
     }
 
     #[inline]

@@ -27,6 +27,7 @@ mod ban;
 mod check;
 mod combine;
 mod key;
+mod lease;
 mod ledger;
 mod limiter;
 mod memory;
@@ -52,8 +53,9 @@ pub use verdict::Verdict;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::ban::{Ban, BanPolicy};
+    pub use crate::lease::Lease;
     pub use crate::ledger::{Ledger, Owner};
-    pub use crate::limiter::{Limit, Standing, aligned_window_end};
+    pub use crate::limiter::{Limit, Standing, Terms, aligned_window_end};
     pub use crate::memory::{Atomics, Shared};
     pub use crate::table::Census;
     pub use crate::units::{parse_count, parse_size};

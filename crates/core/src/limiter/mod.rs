@@ -8,6 +8,7 @@ mod log;
 mod outcome;
 mod quota;
 mod rate;
+mod remote;
 mod sliding;
 
 pub use calendar::aligned_window_end;
@@ -17,6 +18,7 @@ pub use limit::{Limit, Standing};
 pub use outcome::{Outcome, Receipt, Retry, Ruling, Usage};
 pub use quota::{Algorithm, Quota};
 pub use rate::RateLimit;
+pub use remote::Terms;
 
 use crate::table::{Class, Entry};
 use crate::{Clock, Key, Nanos, Record, Table};

@@ -25,6 +25,9 @@ pub enum Ruling {
     Banned(Nanos),
     /// The key is new and the table has no room. Its [`OnFull`](crate::OnFull) decides.
     Full,
+    /// The module's store did not answer, and its policy stands in.
+    #[doc(hidden)]
+    Unanswered { refuses: bool },
 }
 
 impl Ruling {

@@ -1,0 +1,100 @@
+//! What lets a machine decide for a store without asking it: units taken ahead, and recent refusals.
+
+use crate::internal::Limit;
+use crate::{Account, Algorithm, Limiter, Meaning, Nanos, Outcome, Record, Retry, Ruling};
+
+const LEASE: u64 = Meaning::named("lease").bits();
+const HOLD: u64 = Meaning::named("hold").bits();
+/// After this the store is asked again, so that resets and refunds made elsewhere show.
+const LONGEST_HOLD: Nanos = Nanos::SECOND;
+
+/// A key's units that the store has already charged, for any worker to spend.
+#[derive(Clone, Copy)]
+pub struct Lease<'a> {
+    account: Account<'a>,
+    meaning: Meaning,
+}
+
+impl<'a> Lease<'a> {
+    /// The key's lease under `limit`.
+    #[inline]
+    pub fn of(account: Account<'a>, limit: &Limit) -> Self {
+        Self { account, meaning: limit.meaning().with(LEASE) }
+    }
+
+    /// Adds units that may be spent before `end`. False if they could not be kept.
+    pub fn deposit(self, units: u64, end: Nanos) -> bool {
+        let Account { table, key, clock } = self.account;
+        let (now, end) = (clock.now(), end.floor());
+        let add = |record: Record| {
+            let kept = if record.is_live(now) { record } else { Record::EMPTY };
+            Some(Record::new(end.max(kept.expiry()), kept.count().saturating_add(units)))
+        };
+        end > now && table.update(key, self.meaning, now, add).is_ok()
+    }
+
+    /// Spends `cost` units if there are that many, and at least one. Returns the lease as it was.
+    #[inline]
+    pub fn spend(self, cost: u64) -> Option<Record> {
+        let mut before = None;
+        self.change(|record| {
+            before = (record.count() >= cost.max(1)).then_some(record);
+            before.map(|record| record.count() - cost)
+        });
+        before
+    }
+
+    /// Takes out up to `most` units, but leaves `keep`. Returns how many.
+    pub fn withdraw(self, most: u64, keep: u64) -> u64 {
+        let mut taken = 0;
+        self.change(|record| {
+            taken = record.count().saturating_sub(keep).min(most);
+            (taken > 0).then(|| record.count() - taken)
+        });
+        taken
+    }
+
+    /// `change` sees an ended or vanished lease as empty, and its last call is the one that took effect.
+    #[inline]
+    fn change(self, mut change: impl FnMut(Record) -> Option<u64>) {
+        let Account { table, key, clock } = self.account;
+        let now = clock.now();
+        // Units are only taken out, which needs no room.
+        let _ = table.update(key, self.meaning, now, |record| {
+            let record = if record.is_live(now) { record } else { Record::EMPTY };
+            Some(record.with_count(change(record)?))
+        });
+    }
+}
+
+/// While a hold lasts, the [mirrored](Limit::mirror) records are trusted to refuse.
+impl Limit {
+    /// Notes that the store has refused the key.
+    pub fn hold(&self, account: Account<'_>, retry: Retry) {
+        let retry = match retry {
+            Retry::Unknown => return,
+            Retry::After(retry) => retry,
+            Retry::Never => LONGEST_HOLD,
+        };
+        let now = account.clock.now();
+        let end = (now + retry.min(LONGEST_HOLD)).floor();
+        let hold = Record::new(end, (now + retry - end).ceil_millis());
+        // Without room for it, the store is asked again.
+        let _ = account.table.update(account.key, self.meaning().with(HOLD), now, |_| Some(hold));
+    }
+
+    /// The refusal that the store would give, if it gave one a moment ago.
+    pub fn held(&self, account: Account<'_>, cost: u64) -> Option<Outcome> {
+        let hold = account.table.read(account.key, self.meaning().with(HOLD));
+        let now = hold.is_live(account.clock.recent()).then(|| account.clock.now()).filter(|now| hold.is_live(*now))?;
+        let mut outcome = self.check(account, cost);
+        // A mirrored log has the right length, but not the right moments.
+        if let (Self::Quota(quota), Ruling::Refuse(Retry::After(_))) = (self, outcome.ruling)
+            && quota.algorithm() == Algorithm::Log
+        {
+            outcome.usage.ends_in = hold.expiry() + Nanos::from_millis(hold.count()) - now;
+            outcome.ruling = Ruling::Refuse(Retry::After(outcome.usage.ends_in));
+        }
+        matches!(outcome.ruling, Ruling::Refuse(_)).then_some(outcome)
+    }
+}

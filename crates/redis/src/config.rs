@@ -1,0 +1,133 @@
+//! Where a store is, and how to sign in. No error made here quotes a URL, which may hold a password.
+
+use std::time::Duration;
+
+use redis::io::tcp::TcpSettings;
+use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo, TlsCertificates};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+/// What the URLs lead to.
+#[derive(Clone, Debug)]
+pub enum Layout {
+    /// The one server.
+    Single,
+    /// Sentinels, which know the master with this name.
+    Sentinel(String),
+    /// Some nodes of a cluster.
+    Cluster,
+}
+
+/// A setting that cannot work.
+#[derive(Clone, Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum ConfigError {
+    #[error("needs a URL")]
+    NoUrl,
+    #[error("has several URLs, which needs \"cluster\" or \"sentinel=\"")]
+    SeveralUrls,
+    #[error("has an invalid URL in place {0} ({1}), it must be \"redis://\", \"rediss://\" or \"unix://\"")]
+    Url(usize, String),
+    #[error("cannot turn off certificate checks, name the issuer with \"ca_file=\"")]
+    Insecure,
+    #[error("cannot use a database other than 0 with \"cluster\"")]
+    ClusterDatabase,
+    #[error("has a password both in a URL and in \"password_file=\"")]
+    TwoPasswords,
+    #[error("needs \"rediss://\" URLs for \"ca_file=\"")]
+    CertificatesWithoutTls,
+    #[error("has no valid PEM certificate in its \"ca_file=\"")]
+    Certificates,
+}
+
+/// A store's checked settings.
+#[derive(Clone)]
+pub struct Config {
+    pub(crate) layout: Layout,
+    pub(crate) timeout: Duration,
+    pub(crate) prefix: Vec<u8>,
+    /// The servers that the URLs name.
+    pub(crate) seeds: Vec<ConnectionInfo>,
+    /// How to sign in to the servers that they point to.
+    node_login: RedisConnectionInfo,
+}
+
+impl Config {
+    /// `authorities` are PEM certificates to trust in place of the system's.
+    pub fn new(
+        urls: &[&str],
+        layout: Layout,
+        timeout: Duration,
+        prefix: &[u8],
+        password: Option<&str>,
+        authorities: Option<&[u8]>,
+    ) -> Result<Self, ConfigError> {
+        let parse = |(index, url): (usize, &&str)| parse_url(index + 1, url, authorities);
+        let seeds = urls.iter().enumerate().map(parse).collect::<Result<Vec<_>, _>>()?;
+        let first = seeds.first().ok_or(ConfigError::NoUrl)?.redis_settings().clone();
+        let has_password = |seed: &ConnectionInfo| seed.redis_settings().password().is_some();
+        match layout {
+            Layout::Single if seeds.len() > 1 => return Err(ConfigError::SeveralUrls),
+            Layout::Cluster if first.db() != 0 => return Err(ConfigError::ClusterDatabase),
+            Layout::Single | Layout::Cluster if password.is_some() && seeds.iter().any(has_password) => {
+                return Err(ConfigError::TwoPasswords);
+            }
+            _ => {}
+        }
+        let with_password =
+            |login: RedisConnectionInfo| password.into_iter().fold(login, |login, text| login.set_password(text));
+        let login_of = |seed: &ConnectionInfo| match layout {
+            Layout::Sentinel(_) => seed.redis_settings().clone().set_db(0),
+            _ => with_password(seed.redis_settings().clone()),
+        };
+        let node_login = with_password(match layout {
+            // The URL's own password is the sentinel's.
+            Layout::Sentinel(_) => {
+                let login = RedisConnectionInfo::default().set_db(first.db());
+                first.username().into_iter().fold(login, |login, user| login.set_username(user))
+            }
+            _ => first,
+        });
+        let seeds = seeds.iter().map(|seed| seed.clone().set_redis_settings(login_of(seed))).collect();
+        Ok(Self { layout, timeout, prefix: prefix.to_vec(), seeds, node_login })
+    }
+
+    /// A server that a seed has pointed to. It speaks TLS if the first seed does.
+    pub(crate) fn node(&self, host: &str, port: u16) -> ConnectionInfo {
+        let (seed, host) = (self.seeds[0].clone(), host.to_owned());
+        let address = match seed.addr().clone() {
+            ConnectionAddr::TcpTls { tls_params, .. } => {
+                ConnectionAddr::TcpTls { host, port, insecure: false, tls_params }
+            }
+            _ => ConnectionAddr::Tcp(host, port),
+        };
+        seed.set_addr(address).set_redis_settings(self.node_login.clone())
+    }
+
+    /// `text` without any password: a server that does not know a command repeats its arguments.
+    pub(crate) fn redact(&self, text: String) -> String {
+        let logins = self.seeds.iter().map(ConnectionInfo::redis_settings).chain([&self.node_login]);
+        let passwords = logins.filter_map(RedisConnectionInfo::password).filter(|password| !password.is_empty());
+        let text = text.split(", with args beginning with").next().unwrap_or_default().to_owned();
+        passwords.fold(text, |text, password| text.replace(password, "***"))
+    }
+}
+
+fn parse_url(place: usize, url: &str, authorities: Option<&[u8]>) -> Result<ConnectionInfo, ConfigError> {
+    let info = url.into_connection_info().map_err(|error| {
+        // Up to the detail, which could quote the URL.
+        ConfigError::Url(place, error.to_string().split(" - ").next().unwrap_or_default().to_owned())
+    })?;
+    let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true));
+    match (info.addr(), authorities) {
+        (ConnectionAddr::TcpTls { insecure: true, .. }, _) => Err(ConfigError::Insecure),
+        (_, None) => Ok(info),
+        (ConnectionAddr::TcpTls { .. }, Some(pem)) => {
+            CertificateDer::from_pem_slice(pem).map_err(|_| ConfigError::Certificates)?;
+            let certificates = TlsCertificates { client_tls: None, root_cert: Some(pem.to_vec()) };
+            let client = redis::Client::build_with_tls(info, certificates).map_err(|_| ConfigError::Certificates)?;
+            Ok(client.get_connection_info().clone())
+        }
+        (_, Some(_)) => Err(ConfigError::CertificatesWithoutTls),
+    }
+}

@@ -1,0 +1,23 @@
+//! Limits that machines share through Redis or Valkey. Only the nginx module uses this crate, and
+//! its items may change in any release. What it stores may not: `docs/clusters.md` has the format.
+//!
+//! A [`Client`] lives on an event loop that must not block. It gathers [`Op`]s into script calls,
+//! which a thread of its own sends, and runs their callbacks back on the loop.
+
+#![forbid(unsafe_code)]
+
+mod bans;
+mod batch;
+mod client;
+mod config;
+mod name;
+mod op;
+mod script;
+mod slots;
+mod thread;
+
+pub use bans::{BanChange, BanNews};
+pub use client::{Client, Event};
+pub use config::{Config, ConfigError, Layout};
+pub use name::{Digest, Name};
+pub use op::{Action, Answer, Op};

@@ -1,0 +1,166 @@
+-- Runs a batch of jobs, each a list of ops on one key apiece. The commits of a job are all or nothing.
+-- The arithmetic is that of the core crate; `vectors.txt` holds the two together.
+
+local COMMIT, LOOK, SURCHARGE, REFUND, RESET = 1, 2, 3, 4, 5
+local RATE, WINDOW, SLIDING, LOG, SLOTS = 1, 2, 3, 4, 5
+local ENFORCE, REHEARSE = 1, 2
+local MAX_COUNT = 2 ^ 36 - 1
+local MAX_DEBT = 10 * 365 * 86400 * 1e9
+
+-- Records of three numbers. A batch reads and writes each once, however many ops it has on it.
+local records, changed = {}, {}
+
+local function read(key)
+  local record = records[key]
+  if not record then
+    local packed = redis.call('GET', key)
+    record = packed and { struct.unpack('<ddd', packed) } or { 0, 0, 0 }
+    records[key] = record
+  end
+  return record[1], record[2], record[3]
+end
+
+local function write(key, expiry, first, second, third)
+  records[key] = { first, second, third, expiry }
+  changed[key] = true
+end
+
+-- Each kind has `look`, which sets op.used, count, ends_in (in ns) and earlier; then `add` and `refund`.
+
+-- A record is a moment, and the debt in nanoseconds at that moment.
+local rate = {}
+
+function rate.look(op)
+  local moment, debt = read(op.key)
+  op.used = max(0, debt - max(0, now - moment) * 1000)
+  op.ends_in = op.used
+end
+
+function rate.add(op, amount)
+  local debt = max(0, min(op.used + amount, MAX_DEBT))
+  op.mark = now + ceil(debt / 1000)
+  write(op.key, op.mark, now, debt, 0)
+end
+
+function rate.refund(op)
+  -- What time has already paid of the charge is not paid again.
+  rate.add(op, -min(op.amount, max(0, op.mark - now) * 1000))
+end
+
+-- A record is a window's end, its count, and for a sliding quota the count of the window before.
+local window = {}
+
+function window.look(op)
+  local ends, count, earlier = read(op.key)
+  if ends <= now then
+    earlier = op.kind == SLIDING and ends + op.window > now and count or 0
+    ends, count = ends + op.window, 0
+  end
+  if count + earlier == 0 then
+    local start = op.boundary > 0 and now - (now - op.boundary) % op.window or now - now % 1000
+    ends = start + op.window
+  end
+  op.ends, op.count, op.earlier, op.ends_in = ends, count, earlier, (ends - now) * 1000
+  op.used = count + ceil(earlier * ceil(min(ends - now, op.window) / 1000) / (op.window / 1000))
+end
+
+function window.add(op, amount)
+  op.mark = op.ends
+  local expiry = op.kind == SLIDING and op.ends + op.window or op.ends
+  write(op.key, expiry, op.ends, max(0, min(op.count + amount, MAX_COUNT)), op.earlier)
+end
+
+function window.refund(op)
+  if op.mark == op.ends then
+    window.add(op, -op.amount)
+  elseif op.mark == op.ends - op.window and op.earlier > 0 then
+    op.earlier = max(0, op.earlier - op.amount)
+    window.add(op, 0)
+  end
+end
+
+-- A sorted set of marks, each scored with the moment that it leaves: a log's requests, or conn slots.
+local entries = {}
+local after_now = string.format('(%.0f', now)
+
+local function member(op)
+  return string.format('%.0f', op.mark)
+end
+
+function entries.look(op)
+  op.count = redis.call('ZCOUNT', op.key, after_now, '+inf')
+  op.used = op.count
+  if op.kind == LOG then
+    local place = -min(op.count, max(1, op.allowed + 1))
+    local leaves = op.count > 0 and redis.call('ZRANGE', op.key, place, place, 'WITHSCORES')[2]
+    op.ends_in = (leaves and leaves - now or op.window) * 1000
+  end
+end
+
+function entries.add(op)
+  redis.call('ZADD', op.key, now + op.window, member(op))
+  redis.call('PEXPIRE', op.key, keep_until(now + op.window))
+  redis.call('ZREMRANGEBYSCORE', op.key, '-inf', now)
+end
+
+function entries.refund(op)
+  redis.call('ZREM', op.key, member(op))
+end
+
+local kinds = { [RATE] = rate, [WINDOW] = window, [SLIDING] = window, [LOG] = entries, [SLOTS] = entries }
+
+local function prepare(op)
+  local kind = kinds[op.kind]
+  if op.action == RESET then
+    redis.call('DEL', op.key)
+    records[op.key], changed[op.key] = nil, nil
+  elseif op.action == REFUND then
+    kind.look(op)
+    kind.refund(op)
+  end
+  kind.look(op)
+  op.admits = op.used <= op.allowed
+end
+
+local function finish(op, refused)
+  -- Whoever sent a late commit has given up on it.
+  local charges = op.action == SURCHARGE
+    or op.action == COMMIT and op.admits and not is_late
+      and not refused[ENFORCE] and not (op.mode == REHEARSE and refused[REHEARSE])
+  local spare = 0
+  if charges then
+    spare = max(0, min(op.spare, floor((op.unhindered - op.used - op.amount) / op.unit) + 1))
+    if op.amount + spare > 0 then
+      kinds[op.kind].add(op, op.amount + spare * op.unit)
+    end
+  end
+  reply[#reply + 1] = struct.pack('<ddddddd',
+    op.admits and 1 or 0, charges and 1 or 0, op.count, op.ends_in, op.earlier, op.mark, spare)
+end
+
+local job, refused, position = {}, {}, 1
+for index = 1, #KEYS do
+  local action, kind, mode, is_last, amount, allowed, length, boundary, mark, spare, unit, unhindered
+  action, kind, mode, is_last, amount, allowed, length, boundary, mark, spare, unit, unhindered, position =
+    struct.unpack('<BBBBdddddddd', ARGV[2], position)
+  local op = {
+    key = KEYS[index], action = action, kind = kind, mode = mode, amount = amount, allowed = allowed,
+    window = length, boundary = boundary, mark = mark, spare = spare, unit = unit, unhindered = unhindered,
+    count = 0, ends_in = 0, earlier = 0, used = 0, admits = false,
+  }
+  prepare(op)
+  refused[mode] = refused[mode] or not op.admits
+  job[#job + 1] = op
+  if is_last == 1 then
+    for number = 1, #job do
+      finish(job[number], refused)
+    end
+    job, refused = {}, {}
+  end
+end
+
+for key in pairs(changed) do
+  local record = records[key]
+  redis.call('SET', key, struct.pack('<ddd', record[1], record[2], record[3]), 'PX', keep_until(record[4]))
+end
+return table.concat(reply)

@@ -1,0 +1,110 @@
+//! One step on one key's books, and its form on the way to `limits.lua` and back.
+
+use limit_traffic_core::internal::{Limit, aligned_window_end};
+use limit_traffic_core::{Algorithm, Mode, Nanos, Outcome, Receipt, Retry, Ruling, Usage};
+
+use crate::Name;
+use crate::script::{Reader, micros, put};
+use crate::slots::SLOT_LIFE;
+
+/// What to do.
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    /// Rule on a request, and charge it if the others of its job allow.
+    Commit {
+        /// The request's cost.
+        cost: u64,
+        /// Whether it has a say.
+        mode: Mode,
+        /// Units to take beside it, as far as they would pass at once.
+        spare: u64,
+    },
+    /// Rule on a request of one unit, and charge nothing.
+    Look,
+    /// Charge units, even past the limit.
+    Surcharge(u64),
+    /// Give units or a slot back.
+    Refund(Receipt),
+    /// Keep a slot alive.
+    Renew(Receipt),
+    /// Forget the key.
+    Reset,
+}
+
+/// An action on one key's books.
+#[derive(Clone, Copy, Debug)]
+pub struct Op {
+    /// Whose.
+    pub name: Name,
+    /// Under which limit.
+    pub limit: Limit,
+    /// What to do.
+    pub action: Action,
+}
+
+/// What the store said.
+#[derive(Clone, Copy, Debug)]
+pub struct Answer {
+    /// Its usage is from before a charge, and from after a refund or reset.
+    pub outcome: Outcome,
+    /// The spare units that were taken. They are refunded under the outcome's mark.
+    pub spare: u64,
+}
+
+impl Op {
+    fn cost(&self) -> u64 {
+        match self.action {
+            Action::Commit { cost, .. } | Action::Surcharge(cost) if self.limit.takes_cost() => cost,
+            Action::Refund(receipt) => receipt.units,
+            _ => 1,
+        }
+    }
+
+    /// `fresh_mark` names the slot or log entry that the op may add. `unix` need only be within
+    /// days of the store's clock.
+    pub(crate) fn encode(&self, is_last_of_job: bool, fresh_mark: u64, unix: Nanos, out: &mut Vec<u8>) {
+        let (action, mode, mark, spare) = match self.action {
+            Action::Commit { mode, spare, .. } => (1, mode, fresh_mark, spare),
+            Action::Look => (2, Mode::Trial, 0, 0),
+            Action::Surcharge(_) => (3, Mode::Trial, fresh_mark, 0),
+            Action::Renew(receipt) => (3, Mode::Trial, receipt.mark, 0),
+            Action::Refund(receipt) => (4, Mode::Trial, receipt.mark, 0),
+            Action::Reset => (5, Mode::Trial, 0, 0),
+        };
+        let mode = match mode {
+            Mode::Enforce => 1,
+            Mode::Rehearse => 2,
+            _ => 3,
+        };
+        let terms = self.limit.terms(self.cost());
+        let (kind, window, boundary) = match (self.limit, terms.windows) {
+            (Limit::Rate(_), _) => (1, Nanos::ZERO, Nanos::ZERO),
+            (_, Some((Algorithm::Aligned, window))) => {
+                // The nearest boundary, and the window that follows it: months differ in length.
+                let boundary = aligned_window_end(window, unix - Nanos(window.length().0 / 2));
+                (2, aligned_window_end(window, boundary) - boundary, boundary)
+            }
+            (_, Some((Algorithm::Sliding, window))) => (3, window.length(), Nanos::ZERO),
+            (_, Some((Algorithm::Log, window))) => (4, window.length(), Nanos::ZERO),
+            (_, Some((_, window))) => (2, window.length(), Nanos::ZERO),
+            (_, None) => (5, SLOT_LIFE, Nanos::ZERO),
+        };
+        out.extend_from_slice(&[action, kind, mode, is_last_of_job.into()]);
+        let bound = |bound: Option<u64>| bound.map_or(-1.0, |bound| bound as f64);
+        put(out, [terms.amount as f64, bound(terms.allowed), micros(window), micros(boundary), mark as f64]);
+        put(out, [spare as f64, terms.unit as f64, bound(terms.unhindered)]);
+    }
+
+    pub(crate) fn decode(&self, reply: &mut Reader<'_>) -> Option<Answer> {
+        let [admits, charged, count, ends_in, earlier, mark, spare] = reply.numbers()?;
+        let usage = Usage { count, ends_in: Nanos(ends_in), earlier };
+        // The two can differ only where a double has rounded, and then the store's word counts.
+        let ruling = match (self.limit.judge(usage, self.cost()), admits == 1) {
+            (ruling, admits) if ruling.admits() == admits => ruling,
+            (_, true) => Ruling::PASS,
+            (_, false) => Ruling::Refuse(Retry::After(Nanos::MILLISECOND)),
+        };
+        let receipt = Receipt { units: if charged == 1 { self.cost() } else { 0 }, mark };
+        Some(Answer { outcome: Outcome { ruling, usage, receipt }, spare })
+    }
+}

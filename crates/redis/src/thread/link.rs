@@ -1,0 +1,109 @@
+//! One connection to one server: running scripts on it, and judging its health.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use redis::aio::{ConnectionLike, MultiplexedConnection};
+use redis::{AsyncConnectionConfig, ConnectionInfo, RedisError, RedisResult, Value};
+use tokio::sync::watch;
+use tokio::time::timeout_at;
+
+use crate::script::{Call, Reader};
+
+/// One late call may be a hiccup; this many in a row are an outage.
+const LATE_CALLS_TO_BREAK: u8 = 3;
+
+pub enum Failure {
+    /// The call did not run, and belongs at this host and port.
+    Redirected {
+        host: String,
+        port: u16,
+        is_temporary: bool,
+    },
+    Failed,
+}
+
+pub async fn connect(info: &ConnectionInfo, timeout: Duration) -> RedisResult<MultiplexedConnection> {
+    // Name lookup, TLS and signing in take several round trips.
+    let patience = (timeout * 4).max(Duration::from_secs(1));
+    let config =
+        AsyncConnectionConfig::new().set_connection_timeout(Some(patience)).set_response_timeout(Some(patience));
+    redis::Client::open(info.clone())?.get_multiplexed_async_connection_with_config(&config).await
+}
+
+pub struct Link {
+    connection: MultiplexedConnection,
+    /// A moment here, and the store's time in microseconds at or after it.
+    clocks: Cell<Option<(Instant, u64)>>,
+    late_calls: Cell<u8>,
+    /// Why the link is of no further use.
+    pub broken: watch::Sender<Option<String>>,
+}
+
+impl Link {
+    pub fn new(connection: MultiplexedConnection) -> Self {
+        Self { connection, clocks: Cell::new(None), late_calls: Cell::new(0), broken: watch::Sender::new(None) }
+    }
+
+    /// The script's own part of the reply. `asking` follows a temporary redirection.
+    pub async fn call(&self, call: &Call, deadline: Instant, asking: bool) -> Result<Vec<u8>, Failure> {
+        let sent = Instant::now();
+        let mut reply = match timeout_at(deadline.into(), self.run(call, deadline, asking)).await {
+            Ok(Ok(Value::BulkString(reply))) => reply,
+            Ok(Ok(_)) => return Err(self.give_up("unexpected reply".into())),
+            Ok(Err(error)) => return Err(self.judge(&error)),
+            Err(_) => return Err(self.note_late()),
+        };
+        let [store_time, was_late] = Reader(&reply).numbers().ok_or_else(|| self.give_up("short reply".into()))?;
+        self.clocks.set(Some((sent, store_time)));
+        if was_late == 1 {
+            return Err(self.note_late());
+        }
+        self.late_calls.set(0);
+        reply.drain(..2 * size_of::<f64>());
+        Ok(reply)
+    }
+
+    async fn run(&self, call: &Call, deadline: Instant, asking: bool) -> RedisResult<Value> {
+        // Should the store stall, what it finds in its buffers afterwards charges nothing.
+        let deadline = self.clocks.get().map_or(f64::INFINITY, |(then, store_time)| {
+            store_time as f64 + deadline.saturating_duration_since(then).as_micros() as f64
+        });
+        let send = async |verb: &str, script: &str| {
+            let mut pipeline = redis::pipe();
+            if asking {
+                pipeline.cmd("ASKING");
+            }
+            pipeline.cmd(verb).arg(script).arg(call.keys.len()).arg(&call.keys);
+            pipeline.arg(&deadline.to_le_bytes()).arg(&call.input);
+            let mut replies = self.connection.clone().req_packed_commands(&pipeline, 0, pipeline.len()).await?;
+            replies.pop().unwrap_or(Value::Nil).extract_error()
+        };
+        match send("EVALSHA", &call.script.hash).await {
+            Err(error) if error.code() == Some("NOSCRIPT") => send("EVAL", call.script.source).await,
+            result => result,
+        }
+    }
+
+    fn judge(&self, error: &RedisError) -> Failure {
+        let target = error.redirect_node().and_then(|(address, _)| address.rsplit_once(':'));
+        match (error.code(), target.and_then(|(host, port)| Some((host, port.parse().ok()?)))) {
+            (code, Some((host, port))) => {
+                Failure::Redirected { host: host.to_owned(), port, is_temporary: code == Some("ASK") }
+            }
+            // The keys of one call are split by a migration, which says nothing of the server.
+            (Some("TRYAGAIN"), _) => Failure::Failed,
+            _ => self.give_up(error.to_string()),
+        }
+    }
+
+    fn note_late(&self) -> Failure {
+        self.late_calls.set(self.late_calls.get().saturating_add(1));
+        if self.late_calls.get() < LATE_CALLS_TO_BREAK { Failure::Failed } else { self.give_up("timed out".into()) }
+    }
+
+    pub fn give_up(&self, reason: String) -> Failure {
+        self.broken.send_if_modified(|broken| broken.is_none() && broken.replace(reason).is_none());
+        Failure::Failed
+    }
+}

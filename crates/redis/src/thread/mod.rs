@@ -1,0 +1,114 @@
+//! The thread that talks to a store. It is given calls, and answers each by its deadline.
+//!
+//! `router` knows which `node` has a key, from what `discovery` finds out. A node keeps one `link`,
+//! and is the circuit breaker for it. A call is sent again only after a reply that says it did not run.
+
+mod discovery;
+mod link;
+mod node;
+mod router;
+
+use std::io;
+use std::rc::Rc;
+use std::sync::mpsc;
+use std::thread::{Builder, JoinHandle};
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::{LocalSet, spawn_local};
+
+use crate::Config;
+use crate::script::Call;
+use router::Router;
+
+pub(crate) struct Order {
+    pub ticket: u64,
+    pub call: Call,
+    pub deadline: Instant,
+}
+
+pub(crate) enum Message {
+    Reply { ticket: u64, reply: Option<(Vec<u8>, Duration)> },
+    Health(Result<(), String>),
+}
+
+struct Outbox {
+    messages: mpsc::Sender<Message>,
+    wake: Box<dyn Fn() + Send>,
+}
+
+impl Outbox {
+    fn post(&self, message: Message) {
+        if self.messages.send(message).is_ok() {
+            (self.wake)();
+        }
+    }
+}
+
+/// Posts on being dropped, so that even a task that panics leaves no request waiting.
+struct Reply {
+    outbox: Rc<Outbox>,
+    ticket: u64,
+    reply: Option<(Vec<u8>, Duration)>,
+}
+
+impl Drop for Reply {
+    fn drop(&mut self) {
+        self.outbox.post(Message::Reply { ticket: self.ticket, reply: self.reply.take() });
+    }
+}
+
+pub(crate) struct Thread {
+    orders: Option<UnboundedSender<Vec<Order>>>,
+    messages: mpsc::Receiver<Message>,
+    handle: Option<JoinHandle<()>>,
+}
+
+impl Thread {
+    pub fn spawn(config: Config, wake: Box<dyn Fn() + Send>) -> io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
+        let ((orders, inbox), (sender, messages)) = (unbounded_channel(), mpsc::channel());
+        let handle = Builder::new().name("limit_traffic".into()).spawn(move || {
+            LocalSet::new().block_on(&runtime, serve(config, inbox, Outbox { messages: sender, wake }));
+            // A name lookup cannot be interrupted, so it is not waited for.
+            runtime.shutdown_background();
+        })?;
+        Ok(Self { orders: Some(orders), messages, handle: Some(handle) })
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.orders.as_ref().is_some_and(|orders| !orders.is_closed())
+    }
+
+    pub fn send(&self, orders: Vec<Order>) {
+        if let Some(channel) = self.orders.as_ref().filter(|_| !orders.is_empty()) {
+            let _ = channel.send(orders);
+        }
+    }
+
+    pub fn receive(&self) -> Option<Message> {
+        self.messages.try_recv().ok()
+    }
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        self.orders = None;
+        self.handle.take().map(JoinHandle::join);
+    }
+}
+
+async fn serve(config: Config, mut inbox: UnboundedReceiver<Vec<Order>>, outbox: Outbox) {
+    let (outbox, timeout) = (Rc::new(outbox), config.timeout);
+    let reporter = Rc::clone(&outbox);
+    let router = Router::start(config, move |health| reporter.post(Message::Health(health)));
+    while let Some(orders) = inbox.recv().await {
+        for Order { ticket, call, deadline } in orders {
+            let (router, reply) = (Rc::clone(&router), Reply { outbox: Rc::clone(&outbox), ticket, reply: None });
+            spawn_local(async move {
+                let mut reply = reply;
+                reply.reply = router.call(&call, deadline).await.map(|bytes| (bytes, (deadline - timeout).elapsed()));
+            });
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! One server, and its circuit breaker: while it is down calls fail at once, and only probes reach it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use redis::ConnectionInfo;
+use tokio::sync::{Notify, watch};
+use tokio::task::{AbortHandle, spawn_local};
+use tokio::time::{sleep, timeout, timeout_at};
+
+use super::link::{Failure, Link, connect};
+use crate::script::{Call, PROBE};
+
+const RETRY_EVERY: Duration = Duration::from_millis(500);
+/// So that an idle worker learns of an outage before a request does, and the store never drops it as idle.
+const PROBE_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+enum State {
+    Connecting,
+    Up(Rc<Link>),
+    Down(String),
+}
+
+struct Breaker {
+    info: ConnectionInfo,
+    timeout: Duration,
+    state: watch::Sender<State>,
+    probe_key: RefCell<Option<Vec<u8>>>,
+    changed: Rc<Notify>,
+}
+
+pub struct Node {
+    breaker: Rc<Breaker>,
+    task: AbortHandle,
+}
+
+impl Node {
+    /// Connects in the background, and tells `changed` of each change of health.
+    pub fn start(info: ConnectionInfo, timeout: Duration, changed: Rc<Notify>) -> Self {
+        let state = watch::Sender::new(State::Connecting);
+        let breaker = Rc::new(Breaker { info, timeout, state, probe_key: RefCell::default(), changed });
+        Self { task: spawn_local(Rc::clone(&breaker).maintain()).abort_handle(), breaker }
+    }
+
+    pub fn info(&self) -> &ConnectionInfo {
+        &self.breaker.info
+    }
+
+    /// Names a key that this server may write.
+    pub fn probe_with(&self, key: Option<Vec<u8>>) {
+        self.breaker.probe_key.replace(key);
+    }
+
+    /// `None` until the first attempt to connect has ended.
+    pub fn health(&self) -> Option<Result<(), String>> {
+        match &*self.breaker.state.borrow() {
+            State::Connecting => None,
+            State::Up(_) => Some(Ok(())),
+            State::Down(reason) => Some(Err(format!("{}: {reason}", self.info().addr()))),
+        }
+    }
+
+    pub async fn call(&self, call: &Call, deadline: Instant, asking: bool) -> Result<Vec<u8>, Failure> {
+        let mut state = self.breaker.state.subscribe();
+        let tried = state.wait_for(|state| !matches!(state, State::Connecting));
+        let state = timeout_at(deadline.into(), tried).await.ok().and_then(Result::ok).map(|state| state.clone());
+        match state {
+            Some(State::Up(link)) => link.call(call, deadline, asking).await,
+            _ => Err(Failure::Failed),
+        }
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Breaker {
+    async fn maintain(self: Rc<Self>) {
+        loop {
+            let reason = match connect(&self.info, self.timeout).await {
+                Ok(connection) => self.serve(Rc::new(Link::new(connection))).await,
+                Err(error) => error.to_string(),
+            };
+            // This drops the connection, and with it the commands that it has yet to send.
+            self.set(State::Down(reason));
+            sleep(RETRY_EVERY).await;
+        }
+    }
+
+    /// Offers the link once a probe has passed, until it breaks. Returns why it did.
+    async fn serve(&self, link: Rc<Link>) -> String {
+        let mut broken = link.broken.subscribe();
+        let mut is_offered = false;
+        loop {
+            let probe = Call::new(&PROBE, self.probe_key.borrow().iter().cloned().collect());
+            let passed = !matches!(link.call(&probe, Instant::now() + self.timeout, false).await, Err(Failure::Failed));
+            if passed && !is_offered {
+                is_offered = true;
+                self.set(State::Up(Rc::clone(&link)));
+            }
+            let pause = if passed { PROBE_EVERY } else { Duration::ZERO };
+            if let Ok(reason) = timeout(pause, broken.wait_for(Option::is_some)).await {
+                return reason.ok().and_then(|reason| reason.clone()).unwrap_or_default();
+            }
+        }
+    }
+
+    fn set(&self, state: State) {
+        self.state.send_replace(state);
+        self.changed.notify_one();
+    }
+}
