@@ -21,13 +21,13 @@ pub enum Action {
     },
     /// Rule on a request of one unit, and charge nothing.
     Look,
-    /// Charge units, even past the limit.
+    /// Charge units, even past the limit, if the limit takes a cost.
     Surcharge(u64),
     /// Give units or a slot back.
     Refund(Receipt),
     /// Keep a slot alive.
     Renew(Receipt),
-    /// Forget the key.
+    /// Forget what the key has used. Requests in progress keep their slots.
     Reset,
 }
 
@@ -66,6 +66,9 @@ impl Op {
         let (action, mode, mark, spare) = match self.action {
             Action::Commit { mode, spare, .. } => (1, mode, fresh_mark, spare),
             Action::Look => (2, Mode::Trial, 0, 0),
+            // As in a zone, these add no request to a log, and take no slot from one in progress.
+            Action::Surcharge(_) if !self.limit.takes_cost() => (2, Mode::Trial, 0, 0),
+            Action::Reset if matches!(self.limit, Limit::Concurrency(_)) => (2, Mode::Trial, 0, 0),
             Action::Surcharge(_) => (3, Mode::Trial, fresh_mark, 0),
             Action::Renew(receipt) => (3, Mode::Trial, receipt.mark, 0),
             Action::Refund(receipt) => (4, Mode::Trial, receipt.mark, 0),

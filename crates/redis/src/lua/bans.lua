@@ -34,9 +34,11 @@ if action == IMPOSE or ends <= now then
   matters_until = max(matters_until, now + number + 60000000)
   redis.call('HSET', details, digest, struct.pack('<ddd', now + number, now + retry, matters_until))
   redis.call('ZADD', changes, max(now, newest + 1), digest)
-  if redis.call('PTTL', changes) < tonumber(keep_until(matters_until)) then
-    redis.call('PEXPIRE', changes, keep_until(matters_until))
-    redis.call('PEXPIRE', details, keep_until(matters_until))
+  -- Each by itself, since a store that is short of memory may have evicted just one.
+  for _, key in ipairs(KEYS) do
+    if redis.call('PTTL', key) < tonumber(keep_until(matters_until)) then
+      redis.call('PEXPIRE', key, keep_until(matters_until))
+    end
   end
 end
 

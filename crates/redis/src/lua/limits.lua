@@ -71,9 +71,10 @@ function window.add(op, amount)
 end
 
 function window.refund(op)
-  if op.mark == op.ends then
+  -- A count that has saturated may stand for any amount, and stays.
+  if op.mark == op.ends and op.count < MAX_COUNT then
     window.add(op, -op.amount)
-  elseif op.mark == op.ends - op.window and op.earlier > 0 then
+  elseif op.mark == op.ends - op.window and op.earlier > 0 and op.earlier < MAX_COUNT then
     op.earlier = max(0, op.earlier - op.amount)
     window.add(op, 0)
   end
