@@ -28,14 +28,15 @@ single_run_tests() {
 }
 
 need_harness() {
-    need_packages perl libtest-base-perl curl nghttp2-client libfaketime
+    need_packages perl libtest-base-perl curl nghttp2-client libfaketime \
+        redis-server openssl libnss-wrapper
 }
 
 ran_any=false
 case ${1:-} in
     unit)
         need_cargo
-        need_packages build-essential
+        need_packages build-essential redis-server
         exec cargo test --locked --workspace --exclude ngx_http_limit_traffic_module
         ;;
     vendored)

@@ -25,9 +25,9 @@ has_libclang() {
     fi
 }
 
-has_libfaketime() {
+has_library() {
     local library
-    for library in /usr/{,local/}{lib,lib64,lib/*}/faketime/libfaketime.so.1; do
+    for library in /usr/{,local/}{lib,lib64,lib/*}/"$1"; do
         [[ ! -e $library ]] || return 0
     done
     return 1
@@ -38,7 +38,8 @@ has_package() {
     case $1 in
         build-essential) has_command cc && has_command make && has_header stdio.h ;;
         libclang-dev) has_libclang ;;
-        libfaketime) has_libfaketime ;;
+        libfaketime) has_library faketime/libfaketime.so.1 ;;
+        libnss-wrapper) has_library libnss_wrapper.so ;;
         libpcre2-dev) has_header pcre2.h ;;
         libssl-dev) has_header openssl/ssl.h ;;
         zlib1g-dev) has_header zlib.h ;;
@@ -48,6 +49,7 @@ has_package() {
         nginx-dev | nginx-dev=*) package_version nginx-dev >/dev/null ;;
         perl) has_command prove ;;
         python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
+        redis-server) has_command "${TEST_REDIS_SERVER:-redis-server}" ;;
         *) has_command "$1" ;;
     esac
 }

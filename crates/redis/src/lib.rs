@@ -14,6 +14,8 @@ mod name;
 mod op;
 mod script;
 mod slots;
+#[cfg(test)]
+mod tests;
 mod thread;
 
 pub use bans::{BanChange, BanNews};
