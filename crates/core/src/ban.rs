@@ -78,7 +78,7 @@ impl Ban {
     fn write(self, account: Account<'_>, replace: bool) -> Result<bool, Full> {
         let now = account.clock.now();
         let end = Record::new(now.floor() + self.ends_in, 0).expiry();
-        let ban = Record::new(end, (now + self.retry - end).ceil_millis() * u64::from(self.retry > self.ends_in));
+        let ban = Record::new(end, (now + self.retry - end).ceil_millis());
         account.table.note_ban(end);
         let mut is_new = false;
         account.table.entry(account.key, BAN).update(Class::Ban, now, |record| {

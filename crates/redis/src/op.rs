@@ -107,7 +107,7 @@ impl Op {
             (_, true) => Ruling::PASS,
             (_, false) => Ruling::Refuse(Retry::After(Nanos::MILLISECOND)),
         };
-        let receipt = Receipt { units: if charged == 1 { self.cost() } else { 0 }, mark };
+        let receipt = Receipt { units: if charged == 1 { self.limit.charged(self.cost()) } else { 0 }, mark };
         Some(Answer { outcome: Outcome { ruling, usage, receipt }, spare })
     }
 }

@@ -35,6 +35,11 @@ impl Limit {
         }
     }
 
+    /// The units on the receipt of a request of `cost`.
+    pub fn charged(&self, cost: u64) -> u64 {
+        if let Self::Rate(rate) = self { rate.charged(cost) } else { cost }
+    }
+
     /// Where the key stands once `charged` units are added to `usage`. An unlimited burst has no standing.
     pub fn standing(&self, usage: Usage, charged: u64) -> Option<Standing> {
         match self {

@@ -72,6 +72,15 @@ impl RateLimit {
         account.table.update(account.key, self.meaning, now, add)
     }
 
+    /// The part of `cost` that a debt can hold. Settling refunds from this, not from what was asked.
+    #[inline]
+    pub(crate) fn charged(&self, cost: u64) -> u64 {
+        if self.span(cost) < MAX_DEBT {
+            return cost;
+        }
+        (u128::from(MAX_DEBT.0) * u128::from(self.rate.units) / u128::from(self.rate.nanos)) as u64
+    }
+
     #[inline]
     fn debt_after(&self, debt: Nanos, units: u64) -> Nanos {
         (debt + self.span(units)).min(MAX_DEBT)
@@ -85,7 +94,7 @@ impl RateLimit {
             let outcome = Outcome {
                 ruling: self.judge(debt, cost),
                 usage: Usage { ends_in: debt, ..Usage::default() },
-                receipt: Receipt { units: cost, mark: paid_at.0 },
+                receipt: Receipt { units: self.charged(cost), mark: paid_at.0 },
             };
             (outcome, Record::from_moment(paid_at))
         })

@@ -15,6 +15,9 @@ use super::{AtomicSlot, Bucket, Class, OnFull, Slot, Table};
 use crate::Nanos;
 use crate::key::Fingerprint;
 
+const TIER_SHIFT: u32 = 62;
+const BAN_TIER: u64 = 2;
+
 pub(super) enum Lost {
     Race,
     Room,
@@ -23,7 +26,7 @@ pub(super) enum Lost {
 pub(super) fn insert(table: &Table, slot: Slot, now: Nanos) -> Result<(), Lost> {
     let fingerprint = slot.fingerprint();
     let buckets = table.buckets_of(fingerprint);
-    let (place, victim) = choose(buckets, fingerprint, table.on_full, now)?;
+    let (place, victim) = choose(buckets, slot, table.on_full, now)?;
 
     let ticket = if cfg!(loom_without_tickets) { 0 } else { table.header().tickets.fetch_add(1, Relaxed) };
     let claim = Slot::pending(fingerprint, ticket, now);
@@ -59,19 +62,16 @@ fn cancel_twin(place: &AtomicSlot, fingerprint: Fingerprint) -> bool {
 }
 
 /// A free slot in the emptier bucket, or else the slot to evict.
-fn choose(
-    buckets: [&Bucket; 2],
-    fingerprint: Fingerprint,
-    on_full: OnFull,
-    now: Nanos,
-) -> Result<(&AtomicSlot, Slot), Lost> {
+fn choose(buckets: [&Bucket; 2], slot: Slot, on_full: OnFull, now: Nanos) -> Result<(&AtomicSlot, Slot), Lost> {
     let (mut free, mut most_room) = (None, 0);
-    let (mut victim, mut lowest_rank) = (None, u64::MAX);
+    // Where records are pinned, new keys are refused anyway once it is full: a ban need not go for one.
+    let highest_rank = if slot.class() == Class::Pinned { BAN_TIER << TIER_SHIFT } else { u64::MAX };
+    let (mut victim, mut lowest_rank) = (None, highest_rank);
     for bucket in buckets {
         let (mut first_free, mut room) = (None, 0);
         for place in &bucket.0 {
             let seen = place.load();
-            if seen.holds(fingerprint) {
+            if seen.holds(slot.fingerprint()) {
                 return Err(Lost::Race);
             } else if !seen.record().is_live(now) {
                 first_free = first_free.or(Some((place, seen)));
@@ -92,8 +92,8 @@ fn choose(
 fn eviction_rank(slot: Slot) -> u64 {
     let tier = match slot.class() {
         Class::Ordinary => u64::from(slot.is_refused()),
-        Class::Ban => 2,
+        Class::Ban => BAN_TIER,
         Class::Pinned => return u64::MAX,
     };
-    tier << 62 | slot.record().expiry().0
+    tier << TIER_SHIFT | slot.record().expiry().0
 }

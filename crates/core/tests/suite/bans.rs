@@ -102,3 +102,11 @@ fn without_room_no_strike_counts_and_no_ban_starts() {
     assert!(!BanPolicy { duration: secs(60), after: 2, within: secs(60) }.strike(late.account()));
     assert_eq!(ban_for(secs(60)).start(late.account()), Err(Full));
 }
+
+#[test]
+fn a_ban_as_long_as_the_limits_refusal_outlasts_it() {
+    let client = Client { now: START + Nanos(500_000), ..Client::new() };
+    let limit_ends = client.now + secs(1);
+    ban_for(secs(1)).start(client.account()).unwrap();
+    assert!(client.now + Ban::of(client.account()).unwrap().retry >= limit_ends);
+}

@@ -52,8 +52,7 @@ fn thirty_thousand_keys_that_come_and_go_evict_none() {
 fn refused_and_banned_keys_stay_so_through_a_flood_of_ten_times_the_slots() {
     const REFUSED: u64 = 100;
     for limit in each_kind(2).into_iter().chain([concurrency(2, 0, secs(1))]) {
-        // As in a zone's defaults: records that are never evicted evict none.
-        let table = zone(MEGABYTE, SECRET).on_full(if limit.takes_cost() { OnFull::Evict } else { OnFull::Reject });
+        let table = zone(MEGABYTE, SECRET).on_full(OnFull::Evict);
         let mut client = Client::of(&table, 0);
         (0..REFUSED).for_each(|number| assert_eq!(client.numbered(number).drain(&limit), 2));
         ban_for(secs(60)).start(client.numbered(0).account()).unwrap();

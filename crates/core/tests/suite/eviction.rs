@@ -36,11 +36,11 @@ fn the_expired_go_first_then_the_soonest_to_expire_then_the_refused_then_bans() 
     }
     client.wait(secs(1));
 
-    let pin = concurrency(1, 0, secs(1));
     let order = [1, 50, 60, 70, 30, 40, 10, 20];
     let mut left = order.to_vec();
     for newcomer in 0..SLOTS {
-        assert_eq!(client.numbered(100 + newcomer).request(&pin), Ruling::PASS);
+        // A long ban is the last to go, so each newcomer stays.
+        assert_eq!(ban_for(secs(1000)).start(client.numbered(100 + newcomer).account()), Ok(true));
         assert_eq!(client.table.evictions(), newcomer);
         left.retain(|number| {
             let client = client.numbered(*number);

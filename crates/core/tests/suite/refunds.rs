@@ -165,3 +165,12 @@ fn a_refund_does_not_lift_a_count_that_has_saturated() {
         assert!(!client.request(&limit).admits(), "{limit:?}");
     }
 }
+
+#[test]
+fn a_huge_reservation_at_a_rate_is_settled_to_the_true_cost() {
+    for reserved in [1_000_000_000, u64::MAX] {
+        let (limit, client) = (rate("1r/s", 100, 0), Client::new());
+        limit.settle(client.account(), client.spend(&limit, reserved).receipt, 500).unwrap();
+        assert_eq!(client.usage(&limit).ends_in, secs(500));
+    }
+}
