@@ -139,7 +139,7 @@ for my $round (1 .. $ROUNDS) {
 # Workers have so far lived too briefly for a leak in each request to show.
 let_load_run(200);
 my $settled = worker_kilobytes();
-let_load_run(40 * $ROUNDS);
+let_load_run(40) for 1 .. $ROUNDS;
 my $aged = worker_kilobytes();
 
 my %results = map { $_ => $loads{$_}->stop } keys %loads;
