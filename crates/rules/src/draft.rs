@@ -1,0 +1,96 @@
+//! A rule as either format gives it, and its one spelling in ours.
+
+use serde_json::Value;
+
+use crate::RuleLimit;
+use crate::pattern::Pattern;
+
+pub struct Draft {
+    pub name: String,
+    pub description: Option<String>,
+    pub group: Option<String>,
+    pub priority: i32,
+    /// Alternatives, each ordered by the names of its attributes. One without conditions matches everything.
+    pub when: Vec<Vec<Condition>>,
+    /// Ordered by name.
+    pub per: Vec<usize>,
+    pub limits: Vec<DraftLimit>,
+}
+
+pub struct Condition {
+    pub attribute: usize,
+    pub pattern: Pattern,
+    /// The pattern as JSON.
+    pub json: String,
+}
+
+impl Condition {
+    /// For this text alone, even if it looks like a prefix or an address.
+    pub fn exact(attribute: usize, text: &str) -> Self {
+        let json = match Pattern::parse(text) {
+            Ok(Pattern::Exact(_)) => quoted(text),
+            _ => object([("exact", quoted(text))]),
+        };
+        Self { attribute, pattern: Pattern::Exact(text.into()), json }
+    }
+}
+
+pub struct DraftLimit {
+    pub compiled: RuleLimit,
+    pub json: String,
+}
+
+impl Draft {
+    /// A rule that matches everything and limits nothing.
+    pub fn blank() -> Self {
+        let (name, per, limits) = Default::default();
+        Self { name, description: None, group: None, priority: 0, when: vec![Vec::new()], per, limits }
+    }
+
+    pub fn to_json(&self, attributes: &[String]) -> String {
+        let alternative = |conditions: &Vec<Condition>| {
+            object(conditions.iter().map(|condition| (&*attributes[condition.attribute], &condition.json)))
+        };
+        let when = match self.when.as_slice() {
+            [only] => (!only.is_empty()).then(|| alternative(only)),
+            any => Some(list(any.iter().map(alternative))),
+        };
+        let per = self.per.iter().map(|attribute| quoted(&attributes[*attribute]));
+        let fields = [
+            ("name", Some(quoted(&self.name))),
+            ("description", self.description.as_deref().map(quoted)),
+            ("group", self.group.as_deref().map(quoted)),
+            ("priority", (self.priority != 0).then(|| self.priority.to_string())),
+            ("when", when),
+            ("per", (!self.per.is_empty()).then(|| list(per))),
+            ("limits", (!self.limits.is_empty()).then(|| list(self.limits.iter().map(|limit| &limit.json)))),
+        ];
+        object(fields.into_iter().filter_map(|(name, json)| Some((name, json?))))
+    }
+}
+
+pub fn is_name_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '.' | '-')
+}
+
+pub fn quoted(text: &str) -> String {
+    Value::from(text).to_string()
+}
+
+/// Keeps the order of the fields, whose values are JSON already.
+pub fn object<'n>(fields: impl IntoIterator<Item = (&'n str, impl AsRef<str>)>) -> String {
+    joined('{', fields.into_iter().map(|(name, json)| [&quoted(name), ":", json.as_ref()].concat()), '}')
+}
+
+fn list(items: impl Iterator<Item = impl AsRef<str>>) -> String {
+    joined('[', items, ']')
+}
+
+fn joined(open: char, items: impl Iterator<Item = impl AsRef<str>>, close: char) -> String {
+    let mut json = String::from(open);
+    for (index, item) in items.enumerate() {
+        json.extend([if index == 0 { "" } else { "," }, item.as_ref()]);
+    }
+    json.push(close);
+    json
+}

@@ -1,0 +1,198 @@
+//! A limit: the parameters of its directive, with the same ranges and conflicts.
+
+use std::cell::Cell;
+
+use limit_traffic_core::internal::Limit;
+use limit_traffic_core::{Algorithm, ConcurrencyLimit, Nanos, Period, Quota, Rate, RateLimit};
+use serde_json::Value;
+
+use super::cursor::Cursor;
+use super::token::Token;
+use crate::bounds::MAX_LIMITS;
+use crate::draft::{DraftLimit, object};
+use crate::error::{Cause, Fault, Shown};
+use crate::{Queue, RuleLimit};
+
+const FIELDS: &[&str] = &[
+    "rate",
+    "burst",
+    "nodelay",
+    "delay",
+    "max",
+    "unit_delay",
+    "limit",
+    "window",
+    "algorithm",
+    "cost",
+    "status",
+    "dry_run",
+];
+const DEFAULT_UNIT_DELAY: Nanos = Nanos::from_millis(500);
+const COUNT: &str = "a whole number, 0 or more";
+
+/// The fields of one limit. Each is removed as it is used, so one that is left belongs to another kind.
+pub struct Parameters {
+    at: usize,
+    unused: Vec<(&'static str, Token)>,
+    /// In one order and spelling.
+    used: Vec<(&'static str, Value)>,
+}
+
+impl Parameters {
+    pub fn new(at: usize, fields: Vec<(&'static str, Token)>) -> Self {
+        Self { at, unused: fields, used: Vec::new() }
+    }
+
+    pub fn read(cursor: &mut Cursor<'_>) -> Result<Self, Fault> {
+        let mut fields = cursor.object("limit")?.with_fields("a limit", FIELDS);
+        let mut tokens = Vec::new();
+        while let Some(field) = fields.next(cursor)? {
+            tokens.push((field, scalar(cursor, field)?));
+        }
+        Ok(Self::new(fields.at(), tokens))
+    }
+
+    /// Compiles the limit, and adds it to the others of its rule.
+    pub fn add_to(self, limits: &mut Vec<DraftLimit>) -> Result<(), Fault> {
+        let at = self.at;
+        if limits.len() == MAX_LIMITS {
+            return Err(Cause::TooMany(MAX_LIMITS, "limits in a rule").at(at));
+        }
+        let new = self.compile()?;
+        let limit = new.compiled.limit;
+        if let Some(twin) = limits.iter().position(|other| other.compiled.limit.meaning() == limit.meaning()) {
+            let same = match limit {
+                Limit::Rate(_) => "rate",
+                Limit::Concurrency(_) => "kind",
+                Limit::Quota(_) => "window and algorithm",
+            };
+            return Err(Cause::SharedCount(twin + 1, limits.len() + 1, same).at(at));
+        }
+        limits.push(new);
+        Ok(())
+    }
+
+    fn compile(mut self) -> Result<DraftLimit, Fault> {
+        let kind = ["rate", "max", "limit", "window"].into_iter().find(|kind| self.find(kind).is_some());
+        let kind = kind.ok_or_else(|| Cause::NoKind.at(self.at))?;
+        let (limit, queue) = match kind {
+            "rate" => (self.rate()?, None),
+            "max" => self.concurrency()?,
+            _ => (self.quota()?, None),
+        };
+        if !limit.takes_cost() {
+            self.refuse("cost", if kind == "max" { kind } else { "log" })?;
+        }
+        let is_refusal = |status: &u64| (400..=599).contains(status);
+        let cost = self.number("cost", COUNT, |_| true)?;
+        let status = self.number("status", "between 400 and 599", is_refusal)?.map(|status| status as u16);
+        let dry_run = self.flag("dry_run")?;
+        if let Some((stray, _)) = self.unused.first() {
+            self.refuse(stray, kind)?;
+        }
+        let json = object(self.used.iter().map(|(field, value)| (*field, value.to_string())));
+        Ok(DraftLimit { compiled: RuleLimit { limit, cost, status, dry_run, queue }, json })
+    }
+
+    fn rate(&mut self) -> Result<Limit, Fault> {
+        let rate = self.word("rate", "like \"10r/s\", \"0.5r/m\" or \"10r/5s\"", |word| Rate::parse(word))?;
+        let rate = self.required("rate", rate)?;
+        let burst = self.take("burst", "a whole number, 0 or more, or \"unlimited\"", |token| match token.count() {
+            Some(burst) => Some((burst, burst.into())),
+            None => (token.value == "unlimited").then(|| (u64::MAX, token.value.clone())),
+        })?;
+        let delay = if self.flag("nodelay")? {
+            // Of the directive's two the last counts, but an object's fields have no order.
+            self.refuse("delay", "nodelay")?;
+            u64::MAX
+        } else {
+            self.number("delay", COUNT, |_| true)?.unwrap_or(0)
+        };
+        Ok(Limit::Rate(RateLimit::new(rate, burst.unwrap_or(0), delay)))
+    }
+
+    fn concurrency(&mut self) -> Result<(Limit, Option<Queue>), Fault> {
+        let max = self.number("max", "a whole number from 1 to 1000000", |max| (1..=1_000_000).contains(max))?;
+        let max = self.required("max", max)?;
+        let burst = self.number("burst", COUNT, |_| true)?.unwrap_or(0);
+        let unit_delay = self.period("unit_delay")?.map_or(DEFAULT_UNIT_DELAY, Period::length);
+        let queue = (burst > 0).then(|| Queue { max, burst, unit_delay: Cell::new(unit_delay) });
+        Ok((Limit::Concurrency(ConcurrencyLimit::new(max, burst, unit_delay)), queue))
+    }
+
+    fn quota(&mut self) -> Result<Limit, Fault> {
+        let named = self.find("algorithm").and_then(|token| Algorithm::parse(token.value.as_str()?));
+        let algorithm = named.unwrap_or_default();
+        let range = match algorithm {
+            Algorithm::Log => "a whole number from 0 to 1000 with \"log\"",
+            _ => "a whole number from 0 to 50000000000",
+        };
+        let limit = self.number("limit", range, |limit| *limit <= algorithm.max_limit())?;
+        let window = self.period("window")?;
+        self.word("algorithm", "\"fixed\", \"aligned\", \"sliding\" or \"log\"", |_| named)?;
+        let quota = Quota::new(self.required("limit", limit)?, self.required("window", window)?, algorithm);
+        self.required("limit", quota).map(Limit::Quota)
+    }
+
+    fn find(&self, field: &str) -> Option<&Token> {
+        self.unused.iter().find(|(name, _)| *name == field).map(|(_, token)| token)
+    }
+
+    fn required<T>(&self, field: &'static str, value: Option<T>) -> Result<T, Fault> {
+        value.ok_or_else(|| Cause::Missing("this limit", field).at(self.at))
+    }
+
+    fn refuse(&self, field: &str, because_of: &str) -> Result<(), Fault> {
+        let conflict = |token: &Token| Cause::Conflict(Shown::text(field), Shown::text(because_of)).at(token.at);
+        self.find(field).map(conflict).map_or(Ok(()), Err)
+    }
+
+    /// `read` gives the field's meaning, and its spelling for the rule's JSON.
+    fn take<T>(
+        &mut self,
+        field: &'static str,
+        form: &'static str,
+        read: impl FnOnce(&Token) -> Option<(T, Value)>,
+    ) -> Result<Option<T>, Fault> {
+        let Some(index) = self.unused.iter().position(|(name, _)| *name == field) else { return Ok(None) };
+        let (meaning, spelling) = self.unused.remove(index).1.expect(field, form, read)?;
+        self.used.push((field, spelling));
+        Ok(Some(meaning))
+    }
+
+    fn number(
+        &mut self,
+        field: &'static str,
+        form: &'static str,
+        is_valid: impl FnOnce(&u64) -> bool,
+    ) -> Result<Option<u64>, Fault> {
+        self.take(field, form, |token| token.count().filter(is_valid).map(|number| (number, number.into())))
+    }
+
+    fn word<T>(
+        &mut self,
+        field: &'static str,
+        form: &'static str,
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<Option<T>, Fault> {
+        self.take(field, form, |token| token.word().and_then(|word| Some((parse(&word)?, word.into()))))
+    }
+
+    fn period(&mut self, field: &'static str) -> Result<Option<Period>, Fault> {
+        self.word(field, "a time from \"1ms\" to \"1y\"", |word| Period::parse(word))
+    }
+
+    fn flag(&mut self, field: &'static str) -> Result<bool, Fault> {
+        let flag = self.take(field, "true or false", |token| token.value.as_bool().map(|flag| (flag, flag.into())))?;
+        Ok(flag == Some(true))
+    }
+}
+
+/// A value that can be put aside until its object has ended.
+pub fn scalar(cursor: &mut Cursor<'_>, field: &'static str) -> Result<Token, Fault> {
+    let token = cursor.token()?;
+    if token.value.is_array() || token.value.is_object() {
+        return Err(token.invalid(field, "a single value"));
+    }
+    Ok(token)
+}

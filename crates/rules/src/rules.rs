@@ -1,0 +1,164 @@
+//! A file's rules, compiled.
+
+use std::cell::Cell;
+use std::fmt;
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+use limit_traffic_core::Nanos;
+use limit_traffic_core::internal::Limit;
+
+use crate::bounds::{MAX_PATTERNS_IN_FILE, MAX_RULES};
+use crate::draft::Draft;
+use crate::error::{Cause, Shown};
+use crate::index::Index;
+use crate::rank::{self, Match};
+use crate::{RulesError, loader};
+
+/// One rule, without its conditions.
+#[derive(Debug)]
+pub struct Rule {
+    /// At most 128 bytes of `A-Za-z0-9_.-`.
+    pub name: Box<str>,
+    /// The attributes that split the budget. They are ordered by name, so that counts survive a reordering.
+    pub per: Box<[usize]>,
+    /// In written order. No two have the same [`Limit::meaning`].
+    pub limits: Box<[RuleLimit]>,
+    /// The rule in our own format, on one line, and the same however the file spelt it.
+    pub json: Box<str>,
+}
+
+/// One limit of a rule, with its options.
+#[derive(Debug)]
+pub struct RuleLimit {
+    /// A concurrency limit has its configured unit delay.
+    pub limit: Limit,
+    /// Overrides the use's `cost` and `settle`.
+    pub cost: Option<u64>,
+    /// Overrides the use's refusal status.
+    pub status: Option<u16>,
+    /// Keeps its books, but neither refuses nor delays.
+    pub dry_run: bool,
+    /// Only for a concurrency limit with a burst.
+    pub queue: Option<Queue>,
+}
+
+/// What it takes to make a concurrency limit anew as its unit delay adapts.
+#[derive(Debug)]
+pub struct Queue {
+    /// How many requests run at once.
+    pub max: u64,
+    /// How many more may wait.
+    pub burst: u64,
+    /// Starts as configured.
+    pub unit_delay: Cell<Nanos>,
+}
+
+/// The rules of one file, indexed by their conditions.
+pub struct Rules {
+    rules: Vec<Rule>,
+    by_name: HashTable<u32>,
+    hasher: DefaultHashBuilder,
+    is_used: Box<[bool]>,
+    index: Index,
+}
+
+impl Rules {
+    /// Reads a whole file. An attribute's index is its place in `attributes`.
+    pub fn parse(text: &[u8], attributes: &[&str]) -> Result<Self, RulesError> {
+        loader::read_whole(text, attributes)
+    }
+
+    /// In file order.
+    #[inline]
+    pub fn all(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    /// The index of the rule with this name.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let is_named = |rule: &u32| *self.rules[*rule as usize].name == *name;
+        self.by_name.find(self.hasher.hash_one(name), is_named).map(|rule| *rule as usize)
+    }
+
+    /// Whether any `when` or `per` names the attribute. The values of others are never read.
+    #[inline]
+    pub fn uses(&self, attribute: usize) -> bool {
+        self.is_used.get(attribute) == Some(&true)
+    }
+
+    /// Calls `found`, in any order, for each alternative of a `when` that the attributes' values match: so
+    /// perhaps many times for one rule. A rule with an empty `per` attribute does not match. Never allocates.
+    pub fn matches(&self, values: &[&[u8]], mut found: impl FnMut(Match)) {
+        let has_value = |attribute: &usize| values.get(*attribute).is_some_and(|value| !value.is_empty());
+        self.index.search(values, &mut |candidate: Match| {
+            if self.rules[candidate.rule()].per.iter().all(has_value) {
+                found(candidate);
+            }
+        });
+    }
+
+    /// Drops repeats and all but the best of each group, and puts the rest in file order. Never allocates.
+    pub fn resolve<'m>(&self, matches: &'m mut [Match]) -> &'m [Match] {
+        rank::resolve(matches)
+    }
+}
+
+impl fmt::Debug for Rules {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_list().entries(self.rules.iter().map(|rule| &rule.json)).finish()
+    }
+}
+
+/// Compiles rules one at a time, so that no work is left for the end.
+pub(crate) struct Builder {
+    built: Rules,
+    /// Each group's first rule.
+    groups: hashbrown::HashMap<String, u32>,
+    patterns: usize,
+}
+
+impl Builder {
+    pub fn new(attributes: usize) -> Self {
+        let (rules, by_name, hasher, groups) = Default::default();
+        let built = Rules { rules, by_name, hasher, is_used: vec![false; attributes].into(), index: Index::new() };
+        Self { built, groups, patterns: 0 }
+    }
+
+    pub fn add(&mut self, draft: Draft, attributes: &[String]) -> Result<(), Cause> {
+        self.admit(&draft)?;
+        let Rules { rules, by_name, hasher, is_used, index } = &mut self.built;
+        let (json, id) = (draft.to_json(attributes).into(), rules.len() as u32);
+        let group = draft.group.map_or(id, |group| *self.groups.entry(group).or_insert(id));
+
+        for conditions in &draft.when {
+            let patterns = conditions.iter().map(|condition| &condition.pattern);
+            index.insert(conditions, Match::new(id, group, draft.priority, patterns));
+            conditions.iter().for_each(|condition| is_used[condition.attribute] = true);
+        }
+        draft.per.iter().for_each(|attribute| is_used[*attribute] = true);
+
+        let limits = draft.limits.into_iter().map(|limit| limit.compiled).collect();
+        rules.push(Rule { name: draft.name.into(), per: draft.per.into(), limits, json });
+        let hash = |rule: &u32| hasher.hash_one(&*rules[*rule as usize].name);
+        by_name.insert_unique(hash(&id), id, hash);
+        Ok(())
+    }
+
+    fn admit(&mut self, draft: &Draft) -> Result<(), Cause> {
+        self.patterns += draft.when.iter().map(|conditions| conditions.len().max(1)).sum::<usize>();
+        if self.built.rules.len() == MAX_RULES {
+            Err(Cause::TooMany(MAX_RULES, "rules"))
+        } else if self.patterns > MAX_PATTERNS_IN_FILE {
+            Err(Cause::TooMany(MAX_PATTERNS_IN_FILE, "patterns in the file"))
+        } else if self.built.find(&draft.name).is_some() {
+            Err(Cause::Duplicate("rule", Shown::text(&draft.name)))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn finish(self) -> Rules {
+        self.built
+    }
+}
