@@ -5,42 +5,59 @@ import socket
 from collections import Counter
 from collections.abc import Sequence
 
-from .model import BenchError, Limits, Variant, Workload
+from .model import PASSED, REFUSED, BenchError, Limits, Variant
 from .server import Server
 
 BATCH = 100
 TIMEOUT_SECONDS = 30
 STATUS_LINE = re.compile(rb"HTTP/1\.1 (\d{3}) ")
 END_OF_HEADERS = b"\r\n\r\n"
+KEY_BYTES = 8
 
 
 class Client:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, key_bytes: int = KEY_BYTES) -> None:
+        self._key_bytes = key_bytes
         self._socket = socket.create_connection(server.address, TIMEOUT_SECONDS)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def close(self) -> None:
         self._socket.close()
 
-    def warm_up(self, variant: Variant, limits: Limits, workload: Workload) -> None:
-        """Puts every key in the variant's zones. A key's first requests may always pass."""
-        for _ in range(workload.warm_passes):
-            self.send(variant, range(workload.keys), {200, limits.status})
+    def warm_up(self, variant: Variant, limits: Limits, keys: int) -> None:
+        """Puts every key in the variant's zones. A key's first request always passes."""
+        if limits.proof:
+            self.send(variant.path, range(keys), {PASSED})
 
-    def send(self, variant: Variant, keys: Sequence[int], expected: set[int]) -> None:
-        """Requests each key in turn, and fails on a status that is not expected."""
-        request = f"GET {variant.path}?%08d HTTP/1.1\r\nHost: b\r\n\r\n".encode()
+    def prove(self, variant: Variant, limits: Limits, keys: Sequence[int]) -> None:
+        """Fails unless the keys have been charged: a limit that does nothing passes all too."""
+        for key in keys if limits.proof else ():
+            tries = [key] * limits.proof_requests
+            if not self.send(variant.proof_path, tries, {PASSED, REFUSED})[REFUSED]:
+                raise BenchError(f"{variant}: key {key} was let through without being counted")
+
+    def send(self, path: str, keys: Sequence[int], expected: set[int]) -> Counter[int]:
+        """Requests each key in turn, and counts the statuses."""
+        request = f"GET {path}?%0{self._key_bytes}d HTTP/1.1\r\nHost: b\r\n\r\n".encode()
+        statuses: Counter[int] = Counter()
         for start in range(0, len(keys), BATCH):
-            batch = keys[start : start + BATCH]
-            self._socket.sendall(b"".join(request % key for key in batch))
-            statuses = Counter(map(int, STATUS_LINE.findall(self._receive(len(batch)))))
-            if statuses.total() != len(batch) or not statuses.keys() <= expected:
-                raise BenchError(
-                    f"{variant.name.lower()}: expected {len(batch)} replies with a status in "
-                    f"{sorted(expected)}, got {dict(statuses)}"
-                )
+            batch = [request % key for key in keys[start : start + BATCH]]
+            statuses += self.exchange(batch, expected)[0]
+        return statuses
 
-    def _receive(self, replies: int) -> bytearray:
+    def exchange(self, batch: Sequence[bytes], expected: set[int]) -> tuple[Counter[int], bytes]:
+        """The statuses and text of a batch's replies. Fails on a status that is not expected."""
+        self._socket.sendall(b"".join(batch))
+        replies = self._receive(len(batch))
+        statuses = Counter(map(int, STATUS_LINE.findall(replies)))
+        if statuses.total() != len(batch) or not statuses.keys() <= expected:
+            raise BenchError(
+                f"{batch[0].splitlines()[0].decode()}: expected {len(batch)} replies with a "
+                f"status in {sorted(expected)}, got {dict(statuses)}"
+            )
+        return statuses, replies
+
+    def _receive(self, replies: int) -> bytes:
         """Reads past the last reply's headers. What is left of its body joins the next batch."""
         data = bytearray()
         while replies > 0:
@@ -50,4 +67,4 @@ class Client:
             unsearched = max(0, len(data) - len(END_OF_HEADERS) + 1)
             data += chunk
             replies -= data.count(END_OF_HEADERS, unsearched)
-        return data
+        return bytes(data)

@@ -5,47 +5,67 @@ the median is reported, so that a machine whose speed drifts favours none.
 """
 
 import random
-import time
+from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
 from statistics import median
 
 from .client import Client
-from .model import BenchError, Build, Costs, Variant, Workload
-from .server import running
+from .model import PASSED, BenchError, Costs, Limits, Setup, Variant, Workload
+from .process import cpu_nanoseconds, shared_bytes
+from .server import Server, running
 
 ROUNDS = 101
 REQUESTS_PER_TURN = 3_000
+PROVEN_KEYS = 20
+PINNING_KEY = 99_999_999
+PINNING_REQUESTS = 100
 
 
-def measure(build: Build, workload: Workload) -> Costs:
-    variants = build.variants(workload)
+def measure(setup: Setup, workload: Workload) -> Costs:
+    variants = setup.variants(workload)
     samples: dict[Variant, list[float]] = {variant: [] for variant in variants}
     chance = random.Random(0)
 
-    with running(build, variants) as server, closing(Client(server)) as client:
-        started = time.monotonic()
-        for variant in workload.limits.keys() & variants.keys():
-            client.warm_up(variant, variants[variant], workload)
-        for _ in range(ROUNDS):
-            # Random keys: in the warm-up's order, stock would walk its memory in sequence.
-            keys = chance.choices(range(workload.keys), k=REQUESTS_PER_TURN)
+    with running(setup, variants) as server, closing(Client(server)) as client:
+        for variant, limits in variants.items():
+            _warm_up(server, client, variant, limits, workload.keys)
+        for number in range(setup.rounds(ROUNDS)):
+            keys = _keys(workload, number, chance)
             for variant in chance.sample(list(variants), len(variants)):
-                before = _cpu_nanoseconds(server.pid)
-                client.send(variant, keys, {variants[variant].status})
-                samples[variant].append((_cpu_nanoseconds(server.pid) - before) / len(keys))
-        if time.monotonic() - started > workload.keys_live_seconds:
-            raise BenchError("the run was so slow that keys may have expired")
+                before = cpu_nanoseconds(server.pid)
+                client.send(variant.path, keys, {variants[variant].status})
+                samples[variant].append((cpu_nanoseconds(server.pid) - before) / len(keys))
+
+        # Among millions, most of these have had no request since the warm-up.
+        any_keys = chance.sample(range(workload.keys), min(workload.keys, PROVEN_KEYS))
+        for variant, limits in variants.items():
+            only_recent = workload.flood or limits.idle_key_bytes
+            client.prove(variant, limits, keys[-PROVEN_KEYS:] if only_recent else any_keys)
 
     baseline = samples.pop(Variant.NONE)
-    added = {
-        variant: median(cost - base for cost, base in zip(costs, baseline, strict=True))
-        for variant, costs in samples.items()
-    }
+    added = {variant: added_to(baseline, costs) for variant, costs in samples.items()}
     return Costs(median(baseline), added)
 
 
-def _cpu_nanoseconds(pid: int) -> int:
-    # The count is exact only once the process has gone back to sleep.
-    time.sleep(0.002)
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+def added_to(baseline: Sequence[float], costs: Sequence[float]) -> float:
+    return median(cost - base for cost, base in zip(costs, baseline, strict=True))
+
+
+def _keys(workload: Workload, number: int, chance: random.Random) -> Sequence[int]:
+    if workload.flood:
+        first = workload.keys + number * REQUESTS_PER_TURN
+        return range(first, first + REQUESTS_PER_TURN)
+    # Random keys: in the warm-up's order, stock would walk its memory in sequence.
+    return chance.choices(range(workload.keys), k=REQUESTS_PER_TURN)
+
+
+def _warm_up(server: Server, client: Client, variant: Variant, limits: Limits, keys: int) -> None:
+    before = shared_bytes(server.pid)
+    if limits.idle_key_bytes:
+        # Stock frees idle keys oldest first, and stops at one that still owes: this one.
+        client.send(variant.path, [PINNING_KEY] * PINNING_REQUESTS, {PASSED})
+    client.warm_up(variant, limits, keys)
+    # The kernel's count lags by some pages.
+    taken = shared_bytes(server.pid) - before + 2**20
+    if limits.idle_key_bytes and taken < keys * limits.idle_key_bytes:
+        raise BenchError(f"{variant}: the zone has not kept all {keys:,} keys")

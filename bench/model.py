@@ -1,9 +1,12 @@
-"""The terms that rows, measurements and the report share."""
+"""The terms that tables, measurements and the report share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
+
+PASSED = 200
+REFUSED = 503
 
 
 class BenchError(Exception):
@@ -16,47 +19,70 @@ class Variant(Enum):
     NONE = "n"
     STOCK = "s"
     OURS = "o"
+    LUA = "l"
+
+    def __str__(self) -> str:
+        return self.name.lower()
 
     @property
     def path(self) -> str:
         return f"/{self.value}"
 
+    @property
+    def proof_path(self) -> str:
+        """Sorts after every measured path, so that nginx finds each of those as quickly."""
+        return f"/verify/{self.value}"
+
 
 @dataclass(frozen=True)
 class Limits:
-    """Directives for the `http` block and for the variant's location."""
+    """One variant's directives, and what it must answer."""
 
     http: str = ""
     location: str = ""
-    status: int = 200
+    proof: str = ""
+    """Directives for a second location, which refuses a key only if the first has charged it."""
+    proof_requests: int = 1
+    """How many requests that refusal may take."""
+    status: int = PASSED
     """The status of every measured request."""
+    idle_key_bytes: int = 0
+    """Set where keys outlive their debt, so that only the memory they take shows them."""
+    api: bool = False
+    """Whether the configuration has `limit_traffic_api`."""
 
 
 @dataclass(frozen=True)
 class Workload:
     """The limits to compare, and the keys that they are asked about."""
 
+    title: str
     limits: Mapping[Variant, Limits]
     keys: int = 1
-    warm_passes: int = 1
-    """How many times each key is requested before measuring."""
-    keys_live_seconds: float = float("inf")
-    """How long the warm-up keeps every key in its zone."""
+    """Each is requested once before measuring."""
+    flood: bool = False
+    """Whether every measured request has a key never seen before."""
 
 
 @dataclass(frozen=True)
-class Build:
-    """An nginx binary and, unless stock is measured alone, the module built for it."""
+class Setup:
+    """What the command line asks for."""
 
     nginx: Path
-    module: Path | None
+    module: Path
+    lua_library: Path | None
+    profiles: Path | None
+    quick: bool
 
     def variants(self, workload: Workload) -> dict[Variant, Limits]:
-        """The variants that this build can run, the baseline first."""
+        """The variants that can run, the baseline first."""
         limits = {Variant.NONE: Limits(), **workload.limits}
-        if self.module is None:
-            limits.pop(Variant.OURS, None)
+        if self.lua_library is None:
+            limits.pop(Variant.LUA, None)
         return limits
+
+    def rounds(self, full: int) -> int:
+        return max(1, full // 5) if self.quick else full
 
 
 @dataclass(frozen=True)
@@ -67,11 +93,17 @@ class Costs:
     added: Mapping[Variant, float]
 
 
+Line = dict[str, str]
+"""A table's cells, by heading."""
+
+
 @dataclass(frozen=True)
-class Row:
-    """One line of the report."""
+class Table:
+    """A group of rows that share a method and headings."""
 
     name: str
     title: str
-    measure: Callable[[Build, Workload], Costs]
-    workload: Workload
+    method: str
+    rows: Sequence[str]
+    measure: Callable[[Setup, Sequence[str]], Iterator[Line]]
+    """Takes the rows that were chosen."""

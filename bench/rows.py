@@ -1,70 +1,28 @@
-"""What is measured. A new row is one more entry in ROWS."""
+"""The tables of the report, and the choice of rows among them."""
 
-import math
+from collections.abc import Sequence
 
-from . import cpu, instructions
-from .model import Limits, Row, Variant, Workload
+from .model import BenchError, Table
+from .tables.features import CPU, INSTRUCTIONS
+from .tables.keys import KEYS
 
-BYTES_PER_KEY = {Variant.STOCK: 128, Variant.OURS: 32}
-DIRECTIVE_PREFIX = {Variant.STOCK: "limit", Variant.OURS: "limit_traffic"}
-
-
-def stock_and_ours(http: str, location: str, keys: int = 1) -> dict[Variant, Limits]:
-    """Spells out `{limit}`, `{zone}` and `{size}` for each, with a quarter of a zone to spare."""
-    limits = {}
-    for variant, prefix in DIRECTIVE_PREFIX.items():
-        megabytes = math.ceil(keys * BYTES_PER_KEY[variant] * 1.25 / 2**20)
-        names = {"limit": prefix, "zone": variant.name.lower(), "size": f"{megabytes}m"}
-        limits[variant] = Limits(http.format_map(names), location.format_map(names))
-    return limits
+TABLES = (INSTRUCTIONS, CPU, KEYS)
 
 
-# The bursts outlast any run, so that every request takes the passing path.
-ONE_RATE = Workload(
-    stock_and_ours(
-        "{limit}_req_zone $args zone={zone}:{size} rate=100r/s;",
-        "{limit}_req zone={zone} burst=10000000 nodelay;",
-    )
-)
-
-TWO_RATES_AND_CONN = Workload(
-    stock_and_ours(
-        """
-        {limit}_req_zone  $args zone={zone}_a:{size} rate=100r/s;
-        {limit}_req_zone  $args zone={zone}_b:{size} rate=200r/s;
-        {limit}_conn_zone $args zone={zone}_c:{size};
-        """,
-        """
-        {limit}_req  zone={zone}_a burst=10000000 nodelay;
-        {limit}_req  zone={zone}_b burst=10000000 nodelay;
-        {limit}_conn {zone}_c 1000;
-        """,
-    )
-)
+def listing() -> str:
+    return "\n".join(f"  {table.name}: {' '.join(table.rows)}" for table in TABLES)
 
 
-def live_keys(keys: int, minutes: int) -> Workload:
-    """At 1r/m, stock's slowest rate, each warm-up pass keeps the keys for another minute."""
-    return Workload(
-        stock_and_ours(
-            "{limit}_req_zone $args zone={zone}:{size} rate=1r/m;",
-            "{limit}_req zone={zone} burst=100000 nodelay;",
-            keys,
-        ),
-        keys=keys,
-        warm_passes=minutes,
-        keys_live_seconds=60 * minutes,
-    )
+def choose(names: Sequence[str]) -> list[tuple[Table, list[str]]]:
+    """A name is TABLE, TABLE/ROW, or ROW in every table that has it. No name chooses all."""
+    known = {name for table in TABLES for row in table.rows for name in _names(table, row)}
+    for name in names:
+        if name not in known:
+            raise BenchError(f'unknown row "{name}". Give TABLE, TABLE/ROW or ROW:\n{listing()}')
+    wanted = set(names) or known
+    chosen = [(each, [row for row in each.rows if _names(each, row) & wanted]) for each in TABLES]
+    return [(table, rows) for table, rows in chosen if rows]
 
 
-ROWS = [
-    Row("rate", "instructions, one rate limit", instructions.measure, ONE_RATE),
-    Row("combined", "instructions, two rates and a conn", instructions.measure, TWO_RATES_AND_CONN),
-    Row("cpu", "CPU ns, one rate limit, one key", cpu.measure, ONE_RATE),
-    Row(
-        "cpu-1m",
-        "CPU ns, one rate limit, a million live keys",
-        cpu.measure,
-        live_keys(1_000_000, minutes=3),
-    ),
-]
+def _names(table: Table, row: str) -> set[str]:
+    return {table.name, row, f"{table.name}/{row}"}

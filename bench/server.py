@@ -1,39 +1,39 @@
-"""Runs one nginx process on loopback, with a location for each variant."""
+"""Runs nginx on loopback, with a location for each variant."""
 
-import os
-import socket
+import re
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from .model import BenchError, Build, Limits, Variant
+from .model import BenchError, Limits, Setup, Variant
+from .process import HOST, free_port, serving
 
-HOST = "127.0.0.1"
-START_STOP_SECONDS = 60
-
+API_PATH = "/verify/api/"
 CONFIGURATION = """
-{load_module}
+{modules}
 daemon off;
-master_process off;
+{processes};
 pid nginx.pid;
 error_log error.log;
 events {{}}
 http {{
     access_log off;
     keepalive_requests 1000000000;
-    keepalive_timeout 10m;
+    keepalive_timeout 1h;
     # Holds a whole batch of pipelined requests.
     client_header_buffer_size 16k;
     client_body_temp_path body_temp;
     {temp_paths}
+    {lua_path}
     {zones}
     server {{
-        listen {host}:{port};
+        # Without reuseport, one worker would accept most connections.
+        listen {host}:{port} reuseport;
         {locations}
+        location /verify/ {{ {proofs} {api} }}
     }}
 }}
 """
@@ -43,6 +43,7 @@ http {{
 class Server:
     pid: int
     address: tuple[str, int]
+    prefix: Path
 
 
 def describe(nginx: Path) -> str:
@@ -50,71 +51,79 @@ def describe(nginx: Path) -> str:
     return subprocess.run([nginx, "-V"], capture_output=True, text=True, check=True).stderr
 
 
+def lua_modules(nginx: Path) -> list[Path]:
+    """The modules that run Lua, in the order that they load."""
+    directory = re.search(r"--modules-path=(\S+)", describe(nginx))
+    names = ("ndk_http_module.so", "ngx_http_lua_module.so")
+    modules = [Path(directory[1], name) for name in names] if directory else []
+    if not modules or not all(module.is_file() for module in modules):
+        raise BenchError(f"{nginx} has no Lua module. Debian's is libnginx-mod-http-lua")
+    return modules
+
+
 @contextmanager
 def running(
-    build: Build, variants: Mapping[Variant, Limits], wrapper: Sequence[str] = ()
+    setup: Setup,
+    variants: Mapping[Variant, Limits],
+    *,
+    workers: int | None = None,
+    wrapper: Sequence[str] = (),
+    files: Mapping[str, str] | None = None,
 ) -> Iterator[Server]:
-    """Starts nginx, under `wrapper` if given, and stops it on leaving."""
+    """Runs nginx until leaving: one process, unless `workers` is given. Fails if it logs errors."""
     with tempfile.TemporaryDirectory() as directory:
-        prefix = Path(directory)
-        port = _free_port()
-        (prefix / "nginx.conf").write_text(_configuration(build, variants, port))
-        command = [*wrapper, str(build.nginx), "-p", f"{prefix}/", "-c", "nginx.conf"]
-        # nginx would read NGINX as a list of inherited sockets.
-        environment = {name: value for name, value in os.environ.items() if name != "NGINX"}
-        process = subprocess.Popen([*command, "-e", "stderr"], env=environment)
+        prefix, port = Path(directory), free_port()
+        # Under root, workers run as another user.
+        prefix.chmod(0o755)
+        configuration = _configuration(setup, variants, workers, port)
+        for name, text in {"nginx.conf": configuration, **(files or {})}.items():
+            (prefix / name).write_text(text)
+            (prefix / name).chmod(0o644)
+        command = [*wrapper, str(setup.nginx), "-p", f"{prefix}/", "-c", "nginx.conf"]
         try:
-            _wait_until_listening(process, prefix / "nginx.pid")
-            yield Server(process.pid, (HOST, port))
-        finally:
-            _stop(process)
-        if process.returncode != 0:
-            raise BenchError(f"nginx exited with status {process.returncode}")
+            with serving("nginx", [*command, "-e", "stderr"], prefix / "nginx.pid") as pid:
+                yield Server(pid, (HOST, port), prefix)
+        except BenchError as error:
+            raise BenchError("\n".join([str(error), *_errors(prefix)])) from None
+        if errors := _errors(prefix):
+            raise BenchError("\n".join(["nginx logged errors", *errors]))
 
 
-def _configuration(build: Build, variants: Mapping[Variant, Limits], port: int) -> str:
-    flags = describe(build.nginx)
+def _errors(prefix: Path) -> list[str]:
+    log = prefix / "error.log"
+    return log.read_text(errors="replace").splitlines()[:3] if log.exists() else []
+
+
+def _configuration(
+    setup: Setup, variants: Mapping[Variant, Limits], workers: int | None, port: int
+) -> str:
+    flags = describe(setup.nginx)
+    modules = [setup.module] if Variant.OURS in variants else []
+    has_api = any(limits.api for limits in variants.values())
+    lua_path = ""
+    if Variant.LUA in variants:
+        modules += lua_modules(setup.nginx)
+        lua_path = f'lua_package_path "{setup.lua_library}/?.lua;;";'
     return CONFIGURATION.format(
-        load_module=f'load_module "{build.module}";' if Variant.OURS in variants else "",
+        modules="\n".join(f'load_module "{module}";' for module in modules),
+        processes=f"worker_processes {workers}" if workers else "master_process off",
         # The compiled-in paths may be closed to this user.
         temp_paths="\n".join(
             f"{name}_temp_path {name}_temp;"
             for name in ("fastcgi", "proxy", "scgi", "uwsgi")
             if f"--without-http_{name}_module" not in flags
         ),
+        lua_path=lua_path,
         zones="\n".join(limits.http for limits in variants.values()),
+        api=f"location {API_PATH} {{ limit_traffic_api; }}" if has_api else "",
         host=HOST,
         port=port,
         locations="\n".join(
             f"location = {variant.path} {{ {limits.location} empty_gif; }}"
             for variant, limits in variants.items()
         ),
+        proofs="\n".join(
+            f"location = {variant.proof_path} {{ {limits.proof} empty_gif; }}"
+            for variant, limits in variants.items()
+        ),
     )
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return int(probe.getsockname()[1])
-
-
-def _wait_until_listening(process: subprocess.Popen[bytes], pid_file: Path) -> None:
-    """nginx writes its pid once it holds the port, so no load goes to another server."""
-    deadline = time.monotonic() + START_STOP_SECONDS
-    while not pid_file.exists():
-        if process.poll() is not None or time.monotonic() > deadline:
-            raise BenchError("nginx did not start")
-        time.sleep(0.02)
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    # A signal that lands just before nginx waits for events goes unnoticed, so repeat it.
-    for _ in range(START_STOP_SECONDS):
-        process.terminate()
-        try:
-            process.wait(1)
-            return
-        except subprocess.TimeoutExpired:
-            continue
-    process.kill()
-    process.wait()
