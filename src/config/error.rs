@@ -40,8 +40,12 @@ pub enum ConfigError {
     StateFileShared(Word, Word),
     #[error("{0}")]
     StateFile(Arc<StateFileError>),
-    #[error("store \"{0}\" is already declared")]
-    StoreExists(Word),
+    #[error("{0} \"{1}\" is already declared")]
+    Exists(&'static str, Word),
+    #[error("\"{0}\" cannot be used in a named location or one with a regular expression")]
+    NeedsPrefix(Word),
+    #[error("rules file \"{path}\" {1}, for the zone", path = .0.display())]
+    Rules(PathBuf, Arc<crate::rules::LoadError>),
     #[error("store \"{0}\" {1}")]
     Store(Word, limit_traffic_redis::ConfigError),
     #[error("cannot read \"{path}\" ({1})", path = .0.display())]

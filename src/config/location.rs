@@ -3,7 +3,7 @@
 use limit_traffic_core::Mode;
 
 use super::settings::{Settings, set};
-use super::{ConfigError, Kind, MainConf, Step, Use};
+use super::{ApiOptions, ConfigError, Kind, MainConf, Step, Use};
 use crate::nginx::{Conf, Level, Word};
 
 /// A use, with the settings of the location where it applies.
@@ -17,6 +17,8 @@ pub struct Planned {
 #[derive(Default)]
 pub struct LocationConf {
     pub settings: Settings,
+    pub api: Option<ApiOptions>,
+    pub keeps_stats: bool,
     /// Indices into the main configuration's uses: this level's own, and once merged all that apply.
     pub(super) uses: Vec<usize>,
     switched_off: [Option<()>; Kind::ALL.len()],
@@ -34,7 +36,15 @@ impl LocationConf {
         set(directive, &mut self.switched_off[kind as usize], ())
     }
 
-    pub fn merge(&mut self, _conf: &Conf, main: &MainConf, parent: &Self) -> Result<(), ConfigError> {
+    pub fn merge(&mut self, conf: &Conf, main: &MainConf, parent: &Self) -> Result<(), ConfigError> {
+        if parent.api.is_some() && conf.is_inner_block() {
+            self.api = parent.api;
+            conf.serve_api();
+        } else if self.api.is_some() {
+            // The operator must get through when everyone else is refused.
+            self.switched_off.fill(Some(()));
+        }
+        self.keeps_stats = main.has_api;
         self.settings.inherit(&parent.settings);
         let inherited = parent.uses.iter().filter(|index| self.inherits(main, main.uses[**index]));
         self.uses = inherited.chain(&self.uses).copied().collect();

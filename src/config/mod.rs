@@ -1,15 +1,18 @@
 //! The directives, and what each location does as a result.
 
+mod api;
 mod conflicts;
 mod directives;
 mod error;
 mod location;
 mod parameters;
+mod rules_zone;
 mod settings;
 mod stores;
 mod uses;
 mod zones;
 
+pub use api::ApiOptions;
 pub use directives::DIRECTIVES;
 pub use error::ConfigError;
 pub use location::{LocationConf, Planned};
@@ -45,6 +48,7 @@ impl Kind {
 pub struct MainConf {
     pub zones: Vec<&'static Zone>,
     pub stores: Vec<&'static Store>,
+    has_api: bool,
     /// This process has begun to serve the configuration.
     pub is_started: Cell<bool>,
     /// Every use of a zone, as read. A zone may be declared after it is used.
@@ -67,6 +71,7 @@ impl MainConf {
         for (zone, name) in self.zones.iter().filter_map(|zone| Some((zone, zone.options.store?))) {
             zone.keep_in(self.store(name).ok_or(ConfigError::Unknown("store", name).at(&zone.position))?);
         }
+        self.zones.iter().for_each(|zone| zone.keeps_stats.set(self.has_api));
         for written in std::mem::take(&mut self.written) {
             let position = written.position.clone();
             let resolved = written.resolve(self).map_err(|error| error.at(&position))?;

@@ -20,7 +20,7 @@ pub fn read_store(conf: &Conf, main: &mut MainConf) -> Result<(), ConfigError> {
         return Err(ConfigError::Missing(directive, "name"));
     };
     if main.store(name).is_some() {
-        return Err(ConfigError::StoreExists(name));
+        return Err(ConfigError::Exists("store", name));
     }
     let (named, urls): (Vec<Word>, Vec<Word>) = rest.iter().partition(|word| parameter_name(**word).is_some());
     let parameters = Parameters::new(directive, &named, &[PARAMETERS]).map_err(|error| match error {

@@ -35,9 +35,21 @@ impl Step {
 /// How a request gets its limit.
 pub enum Recipe {
     Constant(Limit),
-    Rate { rate: &'static Value<Rate>, burst: Value<u64>, delay: u64 },
-    Concurrency { max: Value<u64>, burst: Value<u64> },
-    Quota { quota: &'static Quota, limit: &'static Template },
+    Rate {
+        rate: &'static Value<Rate>,
+        burst: Value<u64>,
+        delay: u64,
+    },
+    Concurrency {
+        max: Value<u64>,
+        burst: Value<u64>,
+    },
+    Quota {
+        quota: &'static Quota,
+        limit: &'static Template,
+    },
+    /// Each rule that matches brings its own.
+    Rules,
 }
 
 /// One `limit_traffic_req`, `_conn`, `_count` or `_rules` directive.
@@ -182,6 +194,7 @@ impl WrittenUse {
             },
             Shape::Count { quota, limit: Some(limit), .. } => Recipe::Quota { quota, limit },
             Shape::Count { quota, limit: None, .. } => Recipe::Constant(Limit::Quota(*quota)),
+            Shape::Rules(_) => Recipe::Rules,
         };
         Ok(Use {
             zone,

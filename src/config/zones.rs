@@ -7,11 +7,15 @@ use limit_traffic_core::{Algorithm, OnFull, Period, Quota, Rate};
 
 use super::parameters::{Parameter, Parameters, Value};
 use super::{ConfigError, Kind, MainConf, conflicts};
-use crate::nginx::{Conf, Template, Word};
+use crate::nginx::{Conf, Position, Template, Word};
 use crate::report;
+use crate::rules::RuleBook;
 use crate::zone::{self, Zone};
 
-const OPTIONS: &[&str] = &["zone=", "on_full=", "ban=", "ban_after=", "state_file=", "store=", "lease="];
+pub const OPTIONS: &[&str] = &["zone=", "on_full=", "ban=", "ban_after=", "state_file=", "store=", "lease=", "top="];
+/// Keys that are no secret, so that `top` is on by default.
+const ADDRESS_VARIABLES: [&str; 5] =
+    ["binary_remote_addr", "remote_addr", "limit_traffic_addr", "realip_remote_addr", "proxy_protocol_addr"];
 
 /// What a zone counts, and by which key.
 pub enum Shape {
@@ -28,6 +32,7 @@ pub enum Shape {
         quota: Quota,
         limit: Option<Template>,
     },
+    Rules(RuleBook),
 }
 
 impl Shape {
@@ -36,14 +41,26 @@ impl Shape {
             Self::Req { .. } => Kind::Req,
             Self::Conn { .. } => Kind::Conn,
             Self::Count { .. } => Kind::Count,
+            Self::Rules(_) => Kind::Rules,
         }
     }
 
     #[inline]
-    pub fn key(&self) -> &Template {
+    pub fn key(&self) -> Option<&Template> {
         match self {
-            Self::Req { key, .. } | Self::Conn { key } | Self::Count { key, .. } => key,
+            Self::Req { key, .. } | Self::Conn { key } | Self::Count { key, .. } => Some(key),
+            Self::Rules(_) => None,
         }
+    }
+
+    /// The variable's name, if the key is one and nothing else.
+    pub fn key_variable(&self) -> Option<&'static [u8]> {
+        self.key()?.text.lone_variable()
+    }
+
+    #[inline]
+    pub fn rule_book(&self) -> Option<&RuleBook> {
+        if let Self::Rules(book) = self { Some(book) } else { None }
     }
 
     /// Whether its records are of a kind that is never evicted.
@@ -51,7 +68,7 @@ impl Shape {
         match self {
             Self::Conn { .. } => true,
             Self::Count { quota, .. } => quota.algorithm() == Algorithm::Log,
-            Self::Req { .. } => false,
+            Self::Req { .. } | Self::Rules(_) => false,
         }
     }
 }
@@ -63,6 +80,7 @@ pub struct ZoneOptions {
     pub store: Option<Word>,
     /// The most units that one call to the store takes, or 0 to ask it each time.
     pub lease: u64,
+    pub top: usize,
     /// The directive's name and parameters, as written.
     pub written: Vec<Word>,
 }
@@ -70,12 +88,12 @@ pub struct ZoneOptions {
 pub fn read_req_zone(conf: &Conf, main: &mut MainConf) -> Result<(), ConfigError> {
     let (key, parameters) = read_keyed(conf, &["rate="])?;
     let rate = parameters.require("rate=")?.compile(conf, |rate| rate.parse("rate", |text| Rate::parse(text)))?;
-    declare(conf, main, &parameters, Shape::Req { key, rate })
+    declare(conf, main, &parameters, Shape::Req { key, rate }, conf.position())
 }
 
 pub fn read_conn_zone(conf: &Conf, main: &mut MainConf) -> Result<(), ConfigError> {
     let (key, parameters) = read_keyed(conf, &[])?;
-    declare(conf, main, &parameters, Shape::Conn { key })
+    declare(conf, main, &parameters, Shape::Conn { key }, conf.position())
 }
 
 pub fn read_count_zone(conf: &Conf, main: &mut MainConf) -> Result<(), ConfigError> {
@@ -91,7 +109,7 @@ pub fn read_count_zone(conf: &Conf, main: &mut MainConf) -> Result<(), ConfigErr
     let quota = limit.expect("limit", range, |text| {
         Quota::new(if variable.is_some() { 0 } else { parse_count(text)? }, window, algorithm)
     })?;
-    declare(conf, main, &parameters, Shape::Count { key, quota, limit: variable })
+    declare(conf, main, &parameters, Shape::Count { key, quota, limit: variable }, conf.position())
 }
 
 fn read_keyed(conf: &Conf, own: &[&str]) -> Result<(Template, Parameters), ConfigError> {
@@ -105,10 +123,17 @@ fn read_keyed(conf: &Conf, own: &[&str]) -> Result<(Template, Parameters), Confi
     }
 }
 
-fn declare(conf: &Conf, main: &mut MainConf, parameters: &Parameters, shape: Shape) -> Result<(), ConfigError> {
+pub fn declare(
+    conf: &Conf,
+    main: &mut MainConf,
+    parameters: &Parameters,
+    shape: Shape,
+    position: Position,
+) -> Result<(), ConfigError> {
     let (name, size) = read_name_and_size(conf, parameters)?;
     if let Some(other) = main.zone(name.0) {
-        return Err(ConfigError::ZoneExists(parameters.directive, name, other.shape.key().text));
+        let bound = |key: &Template| ConfigError::ZoneExists(parameters.directive, name, key.text);
+        return Err(other.shape.key().map_or(ConfigError::Exists("zone", name), bound));
     }
     let written = [&[parameters.directive], parameters.words()].concat();
     conflicts::check(&written)?;
@@ -123,9 +148,10 @@ fn declare(conf: &Conf, main: &mut MainConf, parameters: &Parameters, shape: Sha
         state_file: parameters.read("state_file=", |file| read_state_file(conf, main, file))?,
         store: parameters.get("store=").map(|store| store.value),
         lease: parameters.read("lease=", |lease| read_lease(parameters, lease))?.unwrap_or(0),
+        top: read_top(parameters, &shape)?,
         written,
     };
-    let zone = conf.keep(Zone::new(name, size, shape, options, conf.position()))?;
+    let zone = conf.keep(Zone::new(name, size, shape, options, position))?;
     conf.add_zone(zone)?;
     report::add_state_variable(conf, &main.zones, zone)?;
     main.zones.push(zone);
@@ -172,6 +198,13 @@ fn read_ban(parameters: &Parameters) -> Result<Option<BanPolicy>, ConfigError> {
     let after = parameters.read("ban_after=", |after| after.expect("value", form, parse))?;
     let (after, within) = after.unwrap_or((1, duration));
     Ok(Some(BanPolicy { duration: duration.length(), after, within: within.length() }))
+}
+
+fn read_top(parameters: &Parameters, shape: &Shape) -> Result<usize, ConfigError> {
+    let is_address = ADDRESS_VARIABLES.iter().any(|name| shape.key_variable() == Some(name.as_bytes()));
+    let parse = |text: &[u8]| parse_count(text).filter(|size| *size <= 1000).map(|size| size as usize);
+    let size = parameters.read("top=", |top| top.expect("number of keys", "from 0 to 1000", parse))?;
+    Ok(size.unwrap_or(if is_address { 100 } else { 0 }))
 }
 
 fn read_lease(parameters: &Parameters, lease: Parameter) -> Result<u64, ConfigError> {

@@ -1,11 +1,13 @@
 //! Reading the configuration.
 
-use std::ffi::{CStr, OsStr, c_void};
-use std::fmt;
+use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::{fmt, ptr};
 
-use nginx_sys::{ngx_conf_t, ngx_http_conf_ctx_t, ngx_pool_cleanup_add, ngx_str_t, ngx_test_config};
+use nginx_sys::{
+    ngx_command_t, ngx_conf_parse, ngx_conf_t, ngx_http_conf_ctx_t, ngx_pool_cleanup_add, ngx_str_t, ngx_test_config,
+};
 
 use super::{Log, NoMemory, bytes};
 use crate::config::{ConfigError, LocationConf, MainConf};
@@ -52,10 +54,15 @@ impl fmt::Display for Position {
     }
 }
 
+type Line = (Position, Word, Vec<Word>);
+
 /// Where a directive may stand.
 #[derive(Clone, Copy)]
 pub enum Context {
     Http,
+    /// In `http`, with a block of its own.
+    HttpBlock,
+    Location,
     /// `http`, `server` and `location`.
     Anywhere,
 }
@@ -92,6 +99,26 @@ impl Conf {
         // SAFETY: the arguments are strings in the configuration's pool.
         let mut words = unsafe { (*(*self.0).args).as_slice::<ngx_str_t>().iter().map(|word| Word(bytes(*word))) };
         (words.next().unwrap_or(Word(b"")), words.collect())
+    }
+
+    /// Reads the directive's block: each line's place, first word and other words.
+    pub fn read_block(&self) -> Result<Vec<Line>, ConfigError> {
+        unsafe extern "C" fn on_line(raw: *mut ngx_conf_t, _: *mut ngx_command_t, lines: *mut c_void) -> *mut c_char {
+            let (conf, (first, rest)) = (Conf(raw), Conf(raw).words());
+            // SAFETY: nginx passes on the list below, which nothing else uses meanwhile.
+            unsafe { &mut *lines.cast::<Vec<Line>>() }.push((conf.position(), first, rest));
+            ptr::null_mut()
+        }
+        let mut lines = Vec::new();
+        // SAFETY: this is how nginx's own `map` reads its block, and the parser is restored afterwards.
+        let failure = unsafe {
+            let outer = *self.0;
+            ((*self.0).handler, (*self.0).handler_conf) = (Some(on_line as _), (&raw mut lines).cast());
+            let failure = ngx_conf_parse(self.0, ptr::null_mut());
+            *self.0 = outer;
+            failure
+        };
+        if failure.is_null() { Ok(lines) } else { Err(ConfigError::Logged) }
     }
 
     pub fn position(&self) -> Position {

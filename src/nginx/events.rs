@@ -1,19 +1,21 @@
 //! The event loop's time, and the worker's own events on it.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::OnceLock;
 use std::{mem, ptr};
 
 use limit_traffic_core::Nanos;
 use nginx_sys::{
-    NGX_OK, ngx_add_timer, ngx_connection_t, ngx_current_msec, ngx_cycle, ngx_del_timer, ngx_event_t, ngx_exiting,
+    ngx_add_timer, ngx_connection_t, ngx_current_msec, ngx_cycle, ngx_del_timer, ngx_event_t, ngx_exiting,
     ngx_get_connection, ngx_handle_read_event, ngx_post_event, ngx_posted_events,
 };
 
 use super::guard::guard;
-use super::{Log, module};
+use super::{Log, OK, module};
 use crate::config::MainConf;
 use crate::worker;
 
@@ -22,6 +24,14 @@ const IDLE: ngx_event_t = unsafe { mem::zeroed() };
 static mut TICK: ngx_event_t = IDLE;
 static mut FLUSH: ngx_event_t = IDLE;
 static mut STAY: ngx_event_t = IDLE;
+static mut LATER: ngx_event_t = IDLE;
+
+type Job = Box<dyn FnOnce()>;
+
+thread_local! {
+    /// Never dropped: by then the configuration that a job refers to is gone.
+    static JOBS: ManuallyDrop<RefCell<Vec<Job>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
 
 /// nginx's debug log reads an event's data as a connection.
 // SAFETY: all zeroes is an unused connection.
@@ -35,6 +45,13 @@ static BELL: OnceLock<File> = OnceLock::new();
 pub fn loop_time() -> Nanos {
     // SAFETY: nginx writes it on this thread only.
     Nanos(unsafe { ngx_current_msec } as u64 * Nanos::MILLISECOND.0)
+}
+
+/// Counted from 0 in each configuration.
+#[inline]
+pub fn worker_number() -> usize {
+    // SAFETY: nginx sets it before the worker starts.
+    unsafe { nginx_sys::ngx_worker }
 }
 
 /// Whether this worker only finishes its requests.
@@ -84,6 +101,16 @@ pub fn flush_soon() {
     unsafe { ngx_post_event(prepare(&raw mut FLUSH, on_flush), &raw mut ngx_posted_events) };
 }
 
+/// Runs `job` once the loop has seen to its connections, which lets long work go in short steps.
+pub fn later(job: impl FnOnce() + 'static) {
+    unsafe extern "C" fn on_later(_: *mut ngx_event_t) {
+        JOBS.with(|jobs| jobs.take()).into_iter().for_each(|job| _ = guard(Log::main, job));
+    }
+    JOBS.with(|jobs| jobs.borrow_mut().push(Box::new(job)));
+    // SAFETY: the event is static, and adding a timer again only moves it.
+    unsafe { ngx_add_timer(prepare(&raw mut LATER, on_later), 1) };
+}
+
 /// Keeps an exiting worker alive, or lets it go: nginx waits only for timers.
 pub fn stay_alive(stay: bool) {
     unsafe extern "C" fn on_stay(_: *mut ngx_event_t) {
@@ -131,7 +158,7 @@ fn hang_bell() -> io::Result<File> {
             (*read).log = log;
             // Like the master's channel, it is neither closed at shutdown nor reported as left open.
             (*read).set_channel(1);
-            ngx_handle_read_event(read, 0) == NGX_OK as _
+            ngx_handle_read_event(read, 0) == OK
         })
     };
     if is_watched { Ok(bell) } else { Err(io::Error::other("no connection is free")) }

@@ -5,6 +5,7 @@
 //! Everything here runs on the one thread that runs nginx's event loop.
 
 mod conf;
+mod content;
 mod events;
 mod guard;
 mod headers;
@@ -19,8 +20,10 @@ mod template;
 mod variable;
 
 pub use conf::{Conf, Context, Directive, Position, Word, is_config_test};
-pub use events::{bell, flush_soon, is_exiting, loop_time, stay_alive};
+pub use content::Reply;
+pub use events::{bell, flush_soon, is_exiting, later, loop_time, stay_alive, worker_number};
 pub use log::{Level, Log};
+pub use module::running_conf;
 pub use pause::Parked;
 pub use phases::{Hook, Next};
 pub use pool::{NoMemory, PoolVec};
@@ -28,7 +31,9 @@ pub use request::Request;
 pub use shm::ZoneMemory;
 pub use template::Template;
 
-use nginx_sys::ngx_str_t;
+use nginx_sys::{ngx_int_t, ngx_str_t};
+
+const OK: ngx_int_t = nginx_sys::NGX_OK as _;
 
 /// The bytes of an nginx string.
 ///

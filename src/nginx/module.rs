@@ -53,6 +53,8 @@ static mut COMMANDS: [ngx_command_t; DIRECTIVES.len() + 1] = {
 const fn command(directive: &'static Directive) -> ngx_command_t {
     let kind = match directive.context {
         Context::Http => NGX_HTTP_MAIN_CONF | NGX_CONF_1MORE,
+        Context::HttpBlock => NGX_HTTP_MAIN_CONF | NGX_CONF_BLOCK | NGX_CONF_1MORE,
+        Context::Location => NGX_HTTP_LOC_CONF | NGX_CONF_ANY,
         Context::Anywhere => NGX_HTTP_MAIN_CONF | NGX_HTTP_SRV_CONF | NGX_HTTP_LOC_CONF | NGX_CONF_1MORE,
     };
     ngx_command_t {
@@ -83,7 +85,7 @@ unsafe fn main_conf(cycle: *const ngx_cycle_t) -> Option<&'static MainConf> {
 }
 
 /// The configuration that this worker runs.
-pub(super) fn running_conf() -> Option<&'static MainConf> {
+pub fn running_conf() -> Option<&'static MainConf> {
     // SAFETY: a worker's current cycle is configured.
     unsafe { main_conf(ngx_cycle) }
 }
@@ -162,7 +164,7 @@ unsafe extern "C" fn init_module(cycle: *mut ngx_cycle_t) -> ngx_int_t {
 
 unsafe extern "C" fn init_process(_: *mut ngx_cycle_t) -> ngx_int_t {
     // SAFETY: nginx sets it before it starts the process's modules.
-    let serves_requests = unsafe { ngx_process } != NGX_PROCESS_HELPER as _;
+    let serves_requests = unsafe { ngx_process } != NGX_PROCESS_HELPER as usize;
     if let Some(main) = running_conf().filter(|main| serves_requests && !main.zones.is_empty()) {
         events::start_ticking();
         guard(Log::main, || worker::tick(main));

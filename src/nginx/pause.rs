@@ -10,13 +10,13 @@ use std::{mem, ptr};
 
 use limit_traffic_core::Nanos;
 use nginx_sys::{
-    NGX_HTTP_INTERNAL_SERVER_ERROR, NGX_OK, ngx_add_timer, ngx_del_timer, ngx_event_t, ngx_handle_read_event,
+    NGX_HTTP_INTERNAL_SERVER_ERROR, ngx_add_timer, ngx_del_timer, ngx_event_t, ngx_handle_read_event,
     ngx_handle_write_event, ngx_http_block_reading, ngx_http_cleanup_add, ngx_http_core_run_phases,
     ngx_http_finalize_request, ngx_http_log_ctx_t, ngx_http_request_t, ngx_http_run_posted_requests,
     ngx_http_test_reading, ngx_post_event, ngx_posted_events,
 };
 
-use super::{NoMemory, Request, loop_time};
+use super::{NoMemory, OK, Request, loop_time};
 
 /// A paused request, for as long as it has neither ended nor been resumed. Use it only from an event
 /// of the worker's own, never from within a request's handler.
@@ -36,6 +36,20 @@ impl Parked {
         if !request.is_null() {
             // SAFETY: the pointer is cleared when the request ends.
             unsafe { resume(request) };
+        }
+    }
+
+    /// Ends the pause without running the request.
+    pub(super) fn take(&self) -> Option<*mut ngx_http_request_t> {
+        let request = self.0.replace(ptr::null_mut());
+        // SAFETY: the pointer is cleared when the request ends.
+        unsafe {
+            (!request.is_null() && is_paused(request)).then(|| {
+                (*(*(*(*request).connection).log).data.cast::<ngx_http_log_ctx_t>()).current_request = request;
+                (*request).read_event_handler = Some(ngx_http_block_reading);
+                (*request).write_event_handler = Some(nginx_sys::ngx_http_request_empty_handler);
+                request
+            })
         }
     }
 }
@@ -88,7 +102,7 @@ impl Request<'_> {
             if (*read).ready() != 0 {
                 // The client may have left already, which raises no further event.
                 ngx_post_event(read, &raw mut ngx_posted_events);
-            } else if ngx_handle_read_event(read, 0) != NGX_OK as _ {
+            } else if ngx_handle_read_event(read, 0) != OK {
                 return Err(NoMemory);
             }
             (*self.0).read_event_handler = Some(ngx_http_test_reading);
@@ -121,7 +135,7 @@ unsafe fn resume(request: *mut ngx_http_request_t) {
         }
         let connection = (*request).connection;
         (*(*(*connection).log).data.cast::<ngx_http_log_ctx_t>()).current_request = request;
-        if ngx_handle_read_event((*connection).read, 0) == NGX_OK as _ {
+        if ngx_handle_read_event((*connection).read, 0) == OK {
             (*request).read_event_handler = Some(ngx_http_block_reading);
             (*request).write_event_handler = Some(ngx_http_core_run_phases);
             ngx_http_core_run_phases(request);

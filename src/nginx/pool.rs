@@ -46,6 +46,12 @@ impl<'r> Pool<'r> {
         Ok(PoolVec { pool: self, items: self.allocate(capacity)?, len: 0 })
     }
 
+    pub fn copy(self, bytes: &[u8]) -> Result<&'r [u8], NoMemory> {
+        let mut copy = self.list(bytes.len())?;
+        copy.write_all(bytes).map_err(|_| NoMemory)?;
+        Ok(copy.into_slice())
+    }
+
     pub fn format(self, text: impl fmt::Display) -> Result<&'r [u8], NoMemory> {
         let mut bytes = self.list(48)?;
         write!(bytes, "{text}").map_err(|_| NoMemory)?;

@@ -71,7 +71,7 @@ impl<'r> Request<'r> {
     #[inline]
     pub fn satisfies_any(self) -> bool {
         // SAFETY: the core location is valid.
-        unsafe { (*self.core_location()).satisfy == NGX_HTTP_SATISFY_ANY as _ }
+        unsafe { (*self.core_location()).satisfy == NGX_HTTP_SATISFY_ANY as usize }
     }
 
     /// How long ago its first byte was read, as in `$request_time`.

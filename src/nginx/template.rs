@@ -3,11 +3,11 @@
 use std::{mem, slice};
 
 use nginx_sys::{
-    NGX_OK, ngx_http_compile_complex_value, ngx_http_compile_complex_value_t, ngx_http_complex_value,
-    ngx_http_complex_value_t, ngx_http_get_flushed_variable, ngx_http_get_variable_index, ngx_str_t,
+    ngx_http_compile_complex_value, ngx_http_compile_complex_value_t, ngx_http_complex_value, ngx_http_complex_value_t,
+    ngx_http_get_flushed_variable, ngx_http_get_variable_index, ngx_str_t,
 };
 
-use super::{Conf, NoMemory, Request, Word, bytes, string};
+use super::{Conf, NoMemory, OK, Request, Word, bytes, string};
 use crate::config::ConfigError;
 
 pub struct Template {
@@ -46,7 +46,7 @@ impl Conf {
                 complex_value: &raw mut *script,
                 ..mem::zeroed()
             };
-            (ngx_http_compile_complex_value(&raw mut job) == NGX_OK as _).then_some(script)
+            (ngx_http_compile_complex_value(&raw mut job) == OK).then_some(script)
         }
     }
 }
@@ -69,7 +69,7 @@ impl Template {
             Code::Script(script) => unsafe {
                 let mut value = ngx_str_t::empty();
                 let status = ngx_http_complex_value(request.0, (&raw const **script).cast_mut(), &raw mut value);
-                if status == NGX_OK as _ { Ok(bytes(value)) } else { Err(NoMemory) }
+                if status == OK { Ok(bytes(value)) } else { Err(NoMemory) }
             },
         }
     }

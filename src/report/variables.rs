@@ -108,7 +108,9 @@ fn kind_of(limit: &Limit) -> Kind {
 fn status(state: &State<'_>, kind: Option<Kind>) -> Option<Status> {
     let of_decision = |decision: &Decision<'_>| {
         let checks = decision.checks.borrow();
-        let of_kind = checks.iter().filter(|applied| kind.is_none_or(|kind| kind == kind_of(applied.limit())));
+        let of_kind = checks
+            .iter()
+            .filter(|applied| kind.is_none_or(|kind| applied.has_limit() && kind == kind_of(applied.limit())));
         of_kind.map(|applied| applied.check.status()).max()
     };
     state.decisions().filter_map(of_decision).max()
@@ -141,7 +143,10 @@ fn cause<'r, T>(state: &State<'r>, read: impl FnOnce(&Applied<'r>) -> T) -> Opti
 fn zone_state<'r>(request: Request<'r>, state: &State<'r>, zone: &Zone) -> Result<Option<&'r [u8]>, NoMemory> {
     for decision in state.decisions() {
         let checks = decision.checks.borrow();
-        let Some(applied) = checks.iter().find(|applied| share_variable(applied.zone(), zone)) else { continue };
+        let Some(applied) = checks.iter().find(|applied| applied.has_limit() && share_variable(applied.zone(), zone))
+        else {
+            continue;
+        };
         let (outcome, pool) = (applied.check.outcome(), request.pool());
         return match applied.limit() {
             // The limiter was not asked.

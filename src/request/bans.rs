@@ -21,9 +21,12 @@ pub fn apply(applied: &mut Applied<'_>) {
 /// Counts a strike against each key that was refused by a zone with `ban=`.
 #[inline]
 pub fn count_refusals(request: Request<'_>, checks: &mut [Applied<'_>]) {
+    // A rule's limits share their key, and together give one strike.
+    let mut struck = None;
     for applied in checks.iter_mut().filter(|applied| applied.check.mode() == Mode::Enforce) {
         if let (Some(policy), Ruling::Refuse(retry)) = (&applied.zone().options.ban, applied.check.outcome().ruling)
             && is_surely_refused(applied)
+            && struck.replace((applied.zone().name, applied.check.key())) != struck
         {
             strike(request, applied, policy, retry);
         }
@@ -53,6 +56,7 @@ fn strike(request: Request<'_>, applied: &mut Applied<'_>, policy: &BanPolicy, r
     }
     let Ok(is_new) = ban.start(account) else { return };
     if is_new {
+        zone.stats().inspect(|stats| stats.count_ban());
         report::log_ban(request.log(), level, applied.label(), ban);
         digest.inspect(|digest| store::change_ban(zone, *digest, BanChange::Start(ban), |_| {}));
     }

@@ -1,13 +1,14 @@
 //! From a location's directives to a request's checks: keys, and parameters with variables.
 
 use limit_traffic_core::internal::{Limit, parse_count};
-use limit_traffic_core::{Check, ConcurrencyLimit, Mode, Rate, RateLimit};
+use limit_traffic_core::{Check, ConcurrencyLimit, Key, Mode, Rate, RateLimit};
 use limit_traffic_redis::Digest;
 
 use super::stored::{Source, Stored};
-use super::{Applied, Failed, State, bans};
-use crate::config::{Planned, Recipe, Step, Use, Value, parse_burst, parse_max};
-use crate::nginx::{Level, Request, Template};
+use super::{Applied, Failed, State, bans, rules};
+use crate::config::{Planned, Recipe, Shape, Step, Use, Value, parse_burst, parse_max};
+use crate::nginx::{Level, NoMemory, PoolVec, Request, Template};
+use crate::zone::Zone;
 
 /// Enough of a bad value to recognise it by.
 const LOGGED_BYTES: usize = 64;
@@ -17,47 +18,93 @@ pub fn checks<'r>(request: Request<'r>, state: &State<'r>, step: Step) -> Result
     let plan = request.location().plan(step);
     let mut checks = request.pool().list(plan.len())?;
     for planned in plan.iter().filter(|planned| !state.has_applied(step, planned.limit.kind)) {
-        match evaluate(request, planned) {
-            Ok(Some(applied)) => checks.push(applied)?,
-            Err(failed) if planned.mode == Mode::Enforce => return Err(failed),
-            // A dry run fails no request.
-            Ok(None) | Err(_) => {}
+        let added = match &planned.limit.zone.shape {
+            Shape::Rules(book) => rules::add_checks(request, planned, book, &mut checks),
+            Shape::Req { key, .. } | Shape::Conn { key } | Shape::Count { key, .. } => {
+                add_check(request, planned, key, &mut checks)
+            }
+        };
+        // A dry run fails no request.
+        if planned.mode == Mode::Enforce {
+            added?;
         }
     }
     Ok(checks.into_slice())
 }
 
-/// `None` if the key is empty or the limit is `off`.
+/// Adds none if the key is empty or the limit is `off`.
 #[inline(always)]
-fn evaluate<'r>(request: Request<'r>, planned: &'static Planned) -> Result<Option<Applied<'r>>, Failed> {
-    let reader = Reader { request, limit: planned.limit };
-    let zone = planned.limit.zone;
-    let text = zone.shape.key().read(request)?;
+fn add_check<'r>(
+    request: Request<'r>,
+    planned: &'static Planned,
+    key: &Template,
+    checks: &mut PoolVec<'r, Applied<'r>>,
+) -> Result<(), Failed> {
+    let text = key.read(request)?;
     if text.is_empty() {
-        return Ok(None);
+        return Ok(());
     }
     #[cfg(feature = "panic-test")]
     assert!(text != b"panic", "a test asked for a panic");
 
     let limit = match &planned.limit.recipe {
         Recipe::Constant(limit) => limit,
-        recipe => match reader.limit(recipe)? {
+        recipe => match (Reader { request, limit: planned.limit }).limit(recipe)? {
             Some(limit) => request.pool().keep(limit)?,
-            None => return Ok(None),
+            None => return Ok(()),
         },
     };
-    let memory = zone.memory();
-    let (key, stored) = match zone.store() {
-        None => (memory.counts.key(text), None),
-        Some(store) => {
-            let stored = Stored { store, digest: Digest::of(text), source: Source::Open { has_waited: false } };
-            (zone.key_of(stored.digest), Some(request.pool().keep(stored)?))
-        }
-    };
-    let check = Check::new(limit, memory.table_of(limit), key).costing(reader.cost()?).in_mode(planned.mode);
-    let mut applied = Applied { check, planned, stored };
+    let mut applied = Subject::new(planned.limit.zone, text).apply(
+        request,
+        planned,
+        limit,
+        cost_of(request, planned)?,
+        planned.mode,
+    )?;
     bans::apply(&mut applied);
-    Ok(Some(applied))
+    Ok(checks.push(applied)?)
+}
+
+#[inline]
+pub fn cost_of(request: Request<'_>, planned: &'static Planned) -> Result<u64, Failed> {
+    Reader { request, limit: planned.limit }.or_default("cost", &planned.limit.cost, 1, parse_count)
+}
+
+/// Who is limited in a zone.
+#[derive(Clone, Copy)]
+pub struct Subject<'r> {
+    pub text: &'r [u8],
+    key: Key,
+    digest: Option<Digest>,
+}
+
+impl<'r> Subject<'r> {
+    #[inline]
+    pub fn new(zone: &Zone, text: &'r [u8]) -> Self {
+        let (key, digest) = zone.identify(text);
+        Self { text, key, digest }
+    }
+
+    #[inline(always)]
+    pub fn apply(
+        self,
+        request: Request<'r>,
+        planned: &'static Planned,
+        limit: &'r Limit,
+        cost: u64,
+        mode: Mode,
+    ) -> Result<Applied<'r>, NoMemory> {
+        let zone = planned.limit.zone;
+        let open =
+            |(store, digest)| request.pool().keep(Stored { store, digest, source: Source::Open { has_waited: false } });
+        Ok(Applied {
+            check: Check::new(limit, zone.memory().table_of(limit), self.key).costing(cost).in_mode(mode),
+            planned,
+            text: self.text,
+            stored: zone.store().zip(self.digest).map(open).transpose()?,
+            rule: None,
+        })
+    }
 }
 
 /// Reads the parameters of one use for one request.
@@ -68,15 +115,11 @@ struct Reader<'r> {
 }
 
 impl Reader<'_> {
-    #[inline]
-    fn cost(self) -> Result<u64, Failed> {
-        self.or_default("cost", &self.limit.cost, 1, parse_count)
-    }
-
     #[inline(never)]
     fn limit(self, recipe: &Recipe) -> Result<Option<Limit>, Failed> {
         Ok(match recipe {
             Recipe::Constant(limit) => Some(*limit),
+            Recipe::Rules => None,
             Recipe::Rate { rate, burst, delay } => {
                 let Some(rate) = self.unless_off("rate", rate, |text| Rate::parse(text))? else { return Ok(None) };
                 Some(Limit::Rate(RateLimit::new(rate, self.or_default("burst", burst, 0, parse_burst)?, *delay)))

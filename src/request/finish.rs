@@ -4,7 +4,7 @@ use limit_traffic_core::Nanos;
 use limit_traffic_core::internal::{Limit, parse_count};
 
 use super::stored::Source;
-use super::{Applied, State};
+use super::{Applied, State, tally};
 use crate::config::{Recipe, Value};
 use crate::nginx::Request;
 use crate::system::SystemClock;
@@ -24,9 +24,11 @@ fn finish<'r>(request: Request<'r>, state: &State<'r>) {
             let count = decision.checks.borrow().len();
             for index in 0..count {
                 // The checks stay unborrowed meanwhile, since the cost may read our own variables.
-                let source = decision.checks.borrow()[index].settle();
-                if let Some(cost) = source.and_then(|source| true_cost(request, source)) {
-                    settle(&mut decision.checks.borrow_mut()[index], cost);
+                let planned = decision.checks.borrow()[index].planned;
+                if let Some(cost) = planned.limit.settle.as_ref().map(|source| true_cost(request, source)) {
+                    let applied = &mut decision.checks.borrow_mut()[index];
+                    tally::count_settled(applied, cost);
+                    cost.inspect(|cost| settle(applied, *cost));
                 }
                 adapt_unit_delay(request, state, &decision.checks.borrow()[index]);
             }
@@ -46,6 +48,7 @@ fn true_cost(request: Request<'_>, source: &Value<u64>) -> Option<u64> {
 fn settle(applied: &mut Applied<'_>, cost: u64) {
     match applied.source() {
         _ if !applied.check.is_granted() || !applied.check.outcome().ruling.admits() => {}
+        _ if !applied.limit().takes_cost() || applied.rule.is_some_and(|rule| rule.has_own_cost) => {}
         Source::Store(receipt) => applied.settle_in_store(receipt, cost),
         Source::Local => {
             let receipt = applied.check.take_receipt();
@@ -61,8 +64,11 @@ fn adapt_unit_delay(request: Request<'_>, state: &State<'_>, applied: &Applied<'
     let is_adaptive = matches!(applied.limit(), Limit::Concurrency(_))
         && !matches!(applied.planned.limit.recipe, Recipe::Constant(_));
     if is_adaptive && applied.check.is_granted() {
-        let (unit, latency) = (applied.unit_delay(), request.age() - state.wait());
-        unit.set(Nanos(unit.get().0.midpoint(latency.0)));
+        let adapt = |unit: Nanos| Nanos(unit.0.midpoint((request.age() - state.wait()).0));
+        match applied.rule.zip(applied.zone().shape.rule_book()) {
+            Some((rule, book)) => rule.adapt_unit_delay(book, adapt),
+            None => applied.planned.limit.unit_delay.update(adapt),
+        }
     }
 }
 

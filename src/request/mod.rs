@@ -3,8 +3,10 @@
 mod bans;
 mod evaluate;
 mod finish;
+mod rules;
 mod state;
 mod stored;
+mod tally;
 
 pub use finish::on_log;
 pub use state::{Applied, Decision, State};
@@ -103,7 +105,7 @@ fn decide_step(request: Request<'_>, step: Step) -> Result<Next, Failed> {
     }
     report::log_decision(request, checks, verdict);
 
-    Ok(match verdict {
+    let next = match verdict {
         Verdict::Pass => Next::Continue,
         Verdict::Delay { wait, .. } => {
             request.sleep_until(SystemClock.now() + wait)?;
@@ -115,5 +117,9 @@ fn decide_step(request: Request<'_>, step: Step) -> Result<Next, Failed> {
             bans::count_refusals(request, checks);
             Next::Respond(checks[by].status())
         }
-    })
+    };
+    if decision.location.keeps_stats {
+        tally::count_decision(checks);
+    }
+    Ok(next)
 }

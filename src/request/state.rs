@@ -6,9 +6,10 @@ use std::{fmt, iter};
 use limit_traffic_core::internal::Limit;
 use limit_traffic_core::{Check, Clock, Mode, Nanos, Verdict};
 
+use super::rules::FromRule;
 use super::stored::Stored;
-use crate::config::{Kind, LocationConf, Planned, Step, Value};
-use crate::nginx::{NoMemory, Request};
+use crate::config::{Kind, LocationConf, Planned, Step};
+use crate::nginx::{NoMemory, Request, Word};
 use crate::system::SystemClock;
 use crate::zone::Zone;
 
@@ -16,7 +17,10 @@ use crate::zone::Zone;
 pub struct Applied<'r> {
     pub check: Check<'r, Limit>,
     pub planned: &'static Planned,
+    /// The key's text.
+    pub(super) text: &'r [u8],
     pub(super) stored: Option<&'r mut Stored>,
+    pub(super) rule: Option<&'r FromRule<'r>>,
 }
 
 impl<'r> Applied<'r> {
@@ -30,33 +34,48 @@ impl<'r> Applied<'r> {
         self.check.limiter()
     }
 
-    /// The zone's name, as log lines and variables give it.
-    pub fn label(&self) -> impl fmt::Display {
-        self.zone().name
+    /// `zone` or `zone/rule`, as log lines and variables give it.
+    pub fn label(&self) -> Label<'r> {
+        Label { zone: self.zone().name, rule: self.rule.map(|rule| rule.name), limit: None }
     }
 
     /// Its name in the `RateLimit` fields.
-    pub fn policy_name(&self) -> impl fmt::Display {
-        self.label()
+    pub fn policy_name(&self) -> Label<'r> {
+        Label { limit: self.rule.filter(|rule| rule.limits > 1).map(|rule| rule.limit + 1), ..self.label() }
+    }
+
+    /// False for a rule that only keeps statistics.
+    pub fn has_limit(&self) -> bool {
+        self.rule.is_none_or(|rule| rule.limits > 0)
     }
 
     /// The status of its refusals.
     pub fn status(&self) -> u16 {
-        self.planned.status
+        self.rule.and_then(|rule| rule.status).unwrap_or(self.planned.status)
     }
 
-    /// Where its true cost is read.
-    pub fn settle(&self) -> Option<&'static Value<u64>> {
-        self.planned.limit.settle.as_ref()
-    }
-
-    pub fn unit_delay(&self) -> &Cell<Nanos> {
-        &self.planned.limit.unit_delay
+    /// What the use says that the request costs. A rule's limit may charge something else.
+    pub fn request_cost(&self) -> u64 {
+        self.rule.map_or(self.check.cost(), |rule| rule.request_cost)
     }
 
     /// The units that it was charged, before any settling.
     pub fn charged(&self) -> u64 {
         if self.check.is_granted() { self.check.cost() } else { 0 }
+    }
+}
+
+pub struct Label<'r> {
+    zone: Word,
+    rule: Option<&'r [u8]>,
+    limit: Option<usize>,
+}
+
+impl fmt::Display for Label<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.zone.fmt(out)?;
+        self.rule.iter().try_for_each(|rule| write!(out, "/{}", rule.escape_ascii()))?;
+        self.limit.iter().try_for_each(|limit| write!(out, "/{limit}"))
     }
 }
 

@@ -26,6 +26,7 @@ pub fn strike(zone: &'static Zone, digest: Digest, ban: Ban, level: Level) {
     client.apply(&[op], move |answers| {
         let is_earned = answers.into_iter().flatten().any(|answer| answer.outcome.usage.count + 1 >= policy.after);
         if is_earned && ban.start(zone.ban_account(zone.key_of(digest))) == Ok(true) {
+            zone.stats().inspect(|stats| stats.count_ban());
             report::log_ban(Log::main(), level, zone.name, ban);
             change_ban(zone, digest, BanChange::Start(ban), |_| {});
         }

@@ -3,7 +3,7 @@
 mod state_file;
 mod upkeep;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use limit_traffic_core::internal::{Ledger, Limit, Shared};
 use limit_traffic_core::{Account, Clock, Key, Table};
@@ -13,6 +13,7 @@ pub use state_file::{StateFileError, is_same_file, real_path};
 
 use crate::config::{ConfigError, Kind, Shape, ZoneOptions};
 use crate::nginx::{self, Level, Log, Position, Word, ZoneMemory};
+use crate::stats::Stats;
 use crate::store::Store;
 use crate::system::{self, SystemClock};
 use state_file::StateFile;
@@ -24,6 +25,7 @@ pub struct Zone {
     pub shape: Shape,
     pub options: ZoneOptions,
     pub position: Position,
+    pub keeps_stats: Cell<bool>,
     store: OnceCell<&'static Store>,
     memory: OnceCell<Memory>,
 }
@@ -36,6 +38,7 @@ pub struct Memory {
     is_reused: bool,
     state_file: Option<StateFile>,
     upkeep: Shared<Upkeep>,
+    stats: Option<Stats>,
 }
 
 impl Memory {
@@ -47,7 +50,16 @@ impl Memory {
 
 impl Zone {
     pub fn new(name: Word, size: usize, shape: Shape, options: ZoneOptions, position: Position) -> Self {
-        Self { name, size, shape, options, position, store: OnceCell::new(), memory: OnceCell::new() }
+        Self {
+            name,
+            size,
+            shape,
+            options,
+            position,
+            keeps_stats: Cell::new(false),
+            store: OnceCell::new(),
+            memory: OnceCell::new(),
+        }
     }
 
     pub fn keep_in(&self, store: &'static Store) {
@@ -57,6 +69,20 @@ impl Zone {
     #[inline]
     pub fn store(&self) -> Option<&'static Store> {
         self.store.get().copied()
+    }
+
+    #[inline]
+    pub fn stats(&self) -> Option<&Stats> {
+        self.memory().stats.as_ref()
+    }
+
+    /// The key with this text, and in a stored zone its digest.
+    #[inline]
+    pub fn identify(&self, text: &[u8]) -> (Key, Option<Digest>) {
+        match self.store().map(|_| Digest::of(text)) {
+            None => (self.memory().counts.key(text), None),
+            Some(digest) => (self.key_of(digest), Some(digest)),
+        }
     }
 
     /// In a stored zone a key is made from its digest, which is all that other machines tell of it.
@@ -78,6 +104,9 @@ impl Zone {
 
     /// Sets up the memory. The reload may still fail, so this changes nothing that is in use.
     pub fn open(&self, memory: ZoneMemory, previous: Option<&Self>) -> Result<(), ConfigError> {
+        if let Some(book) = self.shape.rule_book() {
+            book.open().map_err(|error| ConfigError::Rules(book.file.clone(), error.into()))?;
+        }
         let previous = previous.map(Self::memory);
         // With the same secret, keys keep their fingerprints and can be copied without their text.
         let secret = previous.map_or_else(system::random_secret, |previous| Ok(previous.counts.secret()))?;
@@ -103,7 +132,9 @@ impl Zone {
         });
         let upkeep = same_tables.map_or_else(|| Shared::zeroed(1), |previous| Ok(previous.upkeep.clone()))?;
         let slots = table.with_ledger(ledger);
-        self.memory.get_or_init(|| Memory { counts, slots, is_reused: reused.is_some(), state_file, upkeep });
+        let earlier_stats = previous.and_then(|previous| previous.stats.as_ref());
+        let stats = self.keeps_stats.get().then(|| Stats::new(self, earlier_stats)).transpose()?;
+        self.memory.get_or_init(|| Memory { counts, slots, is_reused: reused.is_some(), state_file, upkeep, stats });
         Ok(())
     }
 
@@ -125,9 +156,21 @@ impl Zone {
                 format_args!("zone \"{name}\" is too small for its old keys: {lost} were forgotten"),
             );
         }
+        previous.inspect(|previous| self.continue_figures(previous));
         memory.skip_old_losses();
         // The store may be another one now.
         self.ban_feed().move_to(0);
+    }
+
+    fn continue_figures(&self, previous: &Self) {
+        let (memory, old) = (self.memory(), previous.memory());
+        let is_readable = old.state_file.as_ref().is_none_or(StateFile::is_intact);
+        if let Some(stats) = self.stats().filter(|_| is_readable && !std::ptr::eq(&*memory.upkeep, &*old.upkeep)) {
+            stats.carry_losses(old.losses(), memory.losses());
+        }
+        if let Some((store, old)) = self.store().zip(previous.store()).filter(|(store, old)| store.name == old.name) {
+            store.health.continue_from(&old.health);
+        }
     }
 }
 

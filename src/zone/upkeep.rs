@@ -60,6 +60,7 @@ unsafe impl Atomics for Upkeep {}
 impl Zone {
     /// Called in each worker when it starts.
     pub fn join(&self, me: Option<Owner>) {
+        self.shape.rule_book().inspect(|book| book.catch_up());
         if let Some((ledger, me)) = self.memory().slots.ledger().zip(me) {
             ledger.join(me);
             // This worker may be the replacement of one that crashed.
@@ -71,7 +72,8 @@ impl Zone {
         &self.memory().upkeep[0].bans
     }
 
-    pub fn keep_up(&self) {
+    pub fn keep_up(&'static self) {
+        self.shape.rule_book().inspect(|book| book.keep_up(self.name));
         let memory = self.memory();
         let upkeep = &memory.upkeep[0];
         if memory.slots.ledger().is_some() && upkeep.reap.take(REAP_EVERY) {
@@ -80,7 +82,7 @@ impl Zone {
         if let Some(file) = memory.state_file.as_ref().filter(|_| upkeep.stamp.take(Nanos::SECOND)) {
             file.stamp();
         }
-        let losses = memory.losses();
+        let losses: u64 = memory.losses().iter().sum();
         if losses > upkeep.known_losses.load(Relaxed) && upkeep.warn.take(WARN_EVERY) {
             self.warn_of_losses(losses.saturating_sub(upkeep.known_losses.swap(losses, Relaxed)));
         }
@@ -119,15 +121,16 @@ impl Zone {
 }
 
 impl Memory {
-    fn losses(&self) -> u64 {
+    /// The records that were evicted, and those that found no room.
+    pub fn losses(&self) -> [u64; 2] {
         let own_slots = if self.state_file.is_some() { self.slots.overflows() } else { 0 };
-        self.counts.evictions() + self.counts.overflows() + own_slots
+        [self.counts.evictions(), self.counts.overflows() + own_slots]
     }
 
     /// A new table counts its losses from zero, and a state file from where it was.
     pub(super) fn skip_old_losses(&self) {
         if !self.is_reused || self.state_file.is_some() {
-            self.upkeep[0].known_losses.store(self.losses(), Relaxed);
+            self.upkeep[0].known_losses.store(self.losses().iter().sum(), Relaxed);
         }
     }
 }

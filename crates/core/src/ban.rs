@@ -94,9 +94,14 @@ impl Ban {
         account.table.entry(account.key, BAN).clear();
     }
 
+    /// False if the table surely has none.
+    pub fn may_exist(table: &Table, now: Nanos) -> bool {
+        table.banned_until() > now
+    }
+
     /// The bans in a range of the table's slots.
     pub fn list(table: &Table, slots: Range<usize>, now: Nanos) -> impl Iterator<Item = (Key, Self)> {
-        let slots = if table.banned_until() > now { slots } else { 0..0 };
+        let slots = if Self::may_exist(table, now) { slots } else { 0..0 };
         let bans = table.live(slots, now).filter(|slot| slot.class() == Class::Ban);
         bans.filter_map(move |slot| Some((slot.fingerprint().key(BAN), Self::from_record(slot.record(), now)?)))
     }

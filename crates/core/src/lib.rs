@@ -31,6 +31,8 @@ mod lease;
 mod ledger;
 mod limiter;
 mod memory;
+mod query;
+mod stats;
 mod sync;
 mod table;
 mod time;
@@ -57,6 +59,8 @@ pub mod internal {
     pub use crate::ledger::{Ledger, Owner};
     pub use crate::limiter::{Limit, Standing, Terms, aligned_window_end};
     pub use crate::memory::{Atomics, Shared};
+    pub use crate::query::{Query, QueryError};
+    pub use crate::stats::{Counters, Directory, Label, Labels, Tally, TextCell, Top};
     pub use crate::table::Census;
     pub use crate::units::{parse_count, parse_size};
 }

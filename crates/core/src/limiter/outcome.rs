@@ -25,7 +25,7 @@ pub enum Ruling {
     Banned(Nanos),
     /// The key is new and the table has no room. Its [`OnFull`](crate::OnFull) decides.
     Full,
-    /// The module's store did not answer, and its policy stands in.
+    /// For the module: no limiter has a say, since a store did not answer or a rule has no limits.
     #[doc(hidden)]
     Unanswered { refuses: bool },
 }

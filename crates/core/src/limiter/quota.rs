@@ -80,8 +80,9 @@ impl Quota {
     }
 
     /// The units that count against the limit now.
+    #[doc(hidden)]
     #[inline]
-    fn used(&self, usage: Usage) -> u64 {
+    pub fn used(&self, usage: Usage) -> u64 {
         match usage.earlier {
             0 => usage.count,
             earlier => usage.count + sliding::share(earlier, usage.ends_in, self.window.length()),
@@ -106,10 +107,12 @@ impl Quota {
     }
 
     pub(crate) fn standing(&self, usage: Usage, charged: u64) -> Standing {
+        // By a time that lags, a window that has just opened would seem longer than it is.
+        let longest = if self.algorithm == Algorithm::Fixed { self.window.length() } else { usage.ends_in };
         Standing {
             limit: self.limit,
             remaining: self.limit.saturating_sub(self.used(usage).saturating_add(charged)),
-            reset: Some(usage.ends_in),
+            reset: Some(usage.ends_in.min(longest)),
             window: Some(self.window.length()),
         }
     }

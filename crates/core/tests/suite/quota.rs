@@ -180,3 +180,9 @@ fn the_highest_limit_is_counted_to_the_unit() {
         assert_eq!(client.drain(&quota), 3, "{algorithm:?}");
     }
 }
+
+#[test]
+fn a_fixed_window_never_resets_later_than_its_length() {
+    let by_a_lagging_clock = Usage { count: 1, ends_in: secs(60) + millis(3), earlier: 0 };
+    assert_eq!(quota(5, "1m", Algorithm::Fixed).standing(by_a_lagging_clock, 1).unwrap().reset, Some(secs(60)));
+}

@@ -1,0 +1,35 @@
+//! Who may call the API.
+
+use std::net::IpAddr;
+
+use super::reply::Fault;
+use crate::config::ApiOptions;
+use crate::nginx::Request;
+
+pub fn admit(request: Request<'_>, api: &ApiOptions, writes: bool) -> Result<(), Fault> {
+    let refuse = |reason: &str| Err(Fault::new(403, reason));
+    if !api.remote && !is_local(request) {
+        return refuse("only callers on this machine, and through no proxy, are answered without remote=on");
+    }
+    if writes && !api.write {
+        return refuse("the API is read-only without write=on");
+    }
+    // Any page that an operator's browser shows could otherwise send a form here.
+    if writes && request.variable("http_sec_fetch_site").is_some_and(|site| !matches!(site, b"same-origin" | b"none")) {
+        return refuse("a page of another site may not change limits");
+    }
+    Ok(())
+}
+
+fn is_local(request: Request<'_>) -> bool {
+    // The socket's peer is `$realip_remote_addr`, or without the realip module `$remote_addr`.
+    let addresses = ["remote_addr", "realip_remote_addr", "proxy_protocol_addr"];
+    let mut addresses = addresses.into_iter().filter_map(|name| request.variable(name));
+    addresses.all(is_own_address)
+        && ["http_forwarded", "http_x_forwarded_for"].iter().all(|name| request.variable(name).is_none())
+}
+
+fn is_own_address(text: &[u8]) -> bool {
+    let address = str::from_utf8(text).ok().and_then(|text| text.parse::<IpAddr>().ok());
+    text.starts_with(b"unix:") || address.is_some_and(|address| address.to_canonical().is_loopback())
+}

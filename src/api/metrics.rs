@@ -1,0 +1,115 @@
+//! `/metrics`, in Prometheus's text format. Keys never appear here.
+
+use std::fmt::{Display, Write};
+
+use crate::config::MainConf;
+use crate::nginx::Word;
+use crate::rules::RuleBook;
+use crate::stats::{Distribution, Figures, RESULTS, Stats};
+
+/// Samples grouped under their family's heading, as the format demands.
+#[derive(Default)]
+struct Exposition {
+    text: String,
+    family: &'static str,
+}
+
+impl Exposition {
+    fn family(&mut self, name: &'static str, kind: &str, help: &str) {
+        self.family = name;
+        let _ = write!(self.text, "# HELP limit_traffic_{name} {help}\n# TYPE limit_traffic_{name} {kind}\n");
+    }
+
+    fn sample(&mut self, suffix: &str, labels: impl Display, value: impl Display) {
+        let _ = writeln!(self.text, "limit_traffic_{}{suffix}{{{labels}}} {value}", self.family);
+    }
+
+    fn histogram(&mut self, labels: &str, distribution: &Distribution) {
+        for (bound, count) in &distribution.buckets {
+            self.sample("_bucket", format_args!("{labels},le=\"{bound}\""), count);
+        }
+        self.sample("_bucket", format_args!("{labels},le=\"+Inf\""), distribution.count);
+        self.sample("_sum", labels, distribution.seconds);
+        self.sample("_count", labels, distribution.count);
+    }
+}
+
+fn label(name: &str, value: Word) -> String {
+    format!("{name}=\"{}\"", value.to_string().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}
+
+pub fn render(main: &MainConf) -> String {
+    let mut out = Exposition::default();
+    write_zones(&mut out, main);
+    write_rules(&mut out, main);
+    write_stores(&mut out, main);
+    out.text
+}
+
+fn write_zones(out: &mut Exposition, main: &MainConf) {
+    type Read = fn(&Figures) -> u64;
+    const PLAIN: [(&str, &str, &str, Read); 6] = [
+        ("keys", "gauge", "Live records in the zone; an estimate in zones over 1m.", |zone| zone.keys),
+        ("capacity_keys", "gauge", "Records that the zone holds without forgetting any.", |zone| zone.capacity),
+        ("evictions_total", "counter", "Live records that made way for new ones.", |zone| zone.evictions),
+        ("overflows_total", "counter", "New records that found no room.", |zone| zone.overflows),
+        ("banned_keys", "gauge", "Keys that are banned now; an estimate in zones over 1m.", |zone| zone.banned_keys),
+        ("bans_total", "counter", "Bans that began on this machine.", |zone| zone.bans),
+    ];
+    let read = |zone: &&'static crate::zone::Zone| {
+        zone.stats().map(|stats| (label("zone", zone.name), stats, stats.of_zone(zone)))
+    };
+    let zones: Vec<(String, &Stats, Figures)> = main.zones.iter().filter_map(read).collect();
+
+    out.family("requests_total", "counter", "Requests that the zone applied to, by what it did to them.");
+    for (zone, _, figures) in &zones {
+        for ((_, result), count) in RESULTS.iter().zip(figures.requests) {
+            out.sample("", format_args!("{zone},result=\"{result}\""), count);
+        }
+    }
+    out.family("delay_seconds", "histogram", "Waits that the zone imposed.");
+    zones.iter().for_each(|(zone, stats, _)| out.histogram(zone, &stats.delays.read()));
+    for (name, kind, help, read) in PLAIN {
+        out.family(name, kind, help);
+        zones.iter().for_each(|(zone, _, figures)| out.sample("", zone, read(figures)));
+    }
+}
+
+fn write_rules(out: &mut Exposition, main: &MainConf) {
+    let books =
+        main.zones.iter().filter_map(|zone| Some((label("zone", zone.name), zone.shape.rule_book()?, zone.stats()?)));
+    let books: Vec<(String, &RuleBook, &Stats)> = books.collect();
+    let mut rules = Vec::new();
+    for (zone, book, stats) in &books {
+        // A rule's name needs no escaping.
+        let read =
+            |rule: &limit_traffic_rules::Rule| (format!("{zone},rule=\"{}\"", rule.name), stats.of_rule(&rule.name));
+        rules.extend(book.in_force().rules.all().iter().map(read));
+    }
+
+    out.family("rule_requests_total", "counter", "Requests that the rule applied to, by what it did to them.");
+    for (rule, figures) in &rules {
+        // With thousands of rules, series that stay at zero would be most of the reply.
+        let occurred =
+            RESULTS.iter().zip(figures.requests).filter(|((_, result), count)| *count > 0 || *result == "passed");
+        occurred.for_each(|((_, result), count)| out.sample("", format_args!("{rule},result=\"{result}\""), count));
+    }
+    out.family("rule_cost_total", "counter", "Cost of the requests that the rule admitted, as settled.");
+    rules.iter().for_each(|(rule, figures)| out.sample("", rule, figures.cost));
+    out.family("rules", "gauge", "Rules in force.");
+    books.iter().for_each(|(zone, book, _)| out.sample("", zone, book.in_force().rules.all().len()));
+    out.family("rules_last_load_successful", "gauge", "0 while the rules file is bad and older rules stay in force.");
+    books.iter().for_each(|(zone, book, _)| out.sample("", zone, u8::from(book.error().is_none())));
+    out.family("rules_loaded_timestamp_seconds", "gauge", "When the rules in force were read.");
+    books.iter().for_each(|(zone, book, _)| out.sample("", zone, book.loaded_at()));
+}
+
+fn write_stores(out: &mut Exposition, main: &MainConf) {
+    let stores: Vec<_> = main.stores.iter().map(|store| (label("store", store.name), &store.health)).collect();
+    out.family("store_up", "gauge", "0 while the circuit breaker is open and on_error applies.");
+    stores.iter().for_each(|(store, health)| out.sample("", store, u8::from(health.is_up())));
+    out.family("store_call_duration_seconds", "histogram", "Script calls that the store answered in time.");
+    stores.iter().for_each(|(store, health)| out.histogram(store, &health.latencies()));
+    out.family("store_errors_total", "counter", "Script calls that failed, were late or could not be sent.");
+    stores.iter().for_each(|(store, health)| out.sample("", store, health.errors()));
+}

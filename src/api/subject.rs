@@ -1,0 +1,132 @@
+//! A key as callers name it, and as replies show it.
+
+use std::net::IpAddr;
+
+use limit_traffic_core::Key;
+use limit_traffic_core::internal::{Label, Query};
+use limit_traffic_redis::Digest;
+use limit_traffic_rules::Rule;
+use serde_json::{Value, json};
+
+use super::Call;
+use super::reply::Fault;
+use crate::report;
+use crate::rules::RuleBook;
+use crate::zone::Zone;
+
+pub struct Subject {
+    pub zone: &'static Zone,
+    pub key: Key,
+    /// In a stored zone.
+    pub digest: Option<Digest>,
+    /// In a rules zone, the index of the rule in force that was named.
+    pub rule: Option<usize>,
+    /// Unless it was named by its id.
+    text: Option<Vec<u8>>,
+}
+
+impl Subject {
+    /// Takes the parameters that name a key.
+    pub(super) fn read(call: &mut Call<'_>, zone: &'static Zone) -> Result<Self, Fault> {
+        let (rule, text) = match zone.shape.rule_book() {
+            Some(book) => read_rule_key(&mut call.query, book)?,
+            None => (None, call.query.take("key").map(|key| key_text(call, zone, key)).transpose()?),
+        };
+        let (key, digest) = match (&text, call.query.take("id")) {
+            (Some(text), None) => zone.identify(text),
+            (None, Some(id)) => read_id(zone, &id).ok_or(Fault::bad("\"id\" is not one that this zone shows"))?,
+            _ if zone.shape.rule_book().is_some() => {
+                return Err(Fault::bad("name the key by \"rule\" and its attributes, or by \"id\""));
+            }
+            _ => return Err(Fault::bad("name the key by either \"key\" or \"id\"")),
+        };
+        Ok(Self { zone, key, digest, rule, text })
+    }
+
+    fn id(&self) -> u128 {
+        id_of(self.key, self.digest)
+    }
+
+    pub fn label(&self) -> Option<Label<&[u8]>> {
+        self.text.as_deref().map(|text| Label { id: self.id(), text, is_whole: true })
+    }
+
+    pub fn describe(&self) -> Value {
+        describe(self.zone, self.id(), self.label())
+    }
+}
+
+pub fn id_of(key: Key, digest: Option<Digest>) -> u128 {
+    digest.map_or(key.bits().into(), |digest| u128::from_be_bytes(digest.0))
+}
+
+fn read_id(zone: &Zone, id: &[u8]) -> Option<(Key, Option<Digest>)> {
+    let id = str::from_utf8(id).ok().filter(|id| id.bytes().all(|digit| digit.is_ascii_hexdigit()))?;
+    match zone.store() {
+        Some(_) => Digest::parse(id).map(|digest| (zone.key_of(digest), Some(digest))),
+        None => u64::from_str_radix(id, 16).ok().filter(|_| id.len() == 12).map(|bits| (Key::from_bits(bits), None)),
+    }
+}
+
+/// The text that the zone's KEY has for the client that the caller means.
+fn key_text(call: &Call<'_>, zone: &Zone, key: Vec<u8>) -> Result<Vec<u8>, Fault> {
+    let address = str::from_utf8(&key).ok().and_then(|text| text.parse::<IpAddr>().ok());
+    match (zone.shape.key_variable(), address) {
+        _ if key.is_empty() => Err(Fault::bad("\"key\" is empty, and an empty key is never limited")),
+        (Some(b"binary_remote_addr"), Some(IpAddr::V4(address))) => Ok(address.octets().into()),
+        (Some(b"binary_remote_addr"), Some(IpAddr::V6(address))) => Ok(address.octets().into()),
+        (Some(b"binary_remote_addr"), None) => Err(Fault::bad("\"key\" must be an IP address in this zone")),
+        (Some(b"limit_traffic_addr"), Some(address)) => Ok(report::network_of(call.request, address)?.into()),
+        _ => Ok(key),
+    }
+}
+
+/// The rule, and the key's text unless an id stands for its attributes.
+fn read_rule_key(query: &mut Query, book: &RuleBook) -> Result<(Option<usize>, Option<Vec<u8>>), Fault> {
+    let Some(name) = query.take("rule") else { return Ok((None, None)) };
+    let (edition, name) = (book.in_force(), String::from_utf8_lossy(&name));
+    let index = edition.rules.find(&name).ok_or_else(|| Fault::new(404, format!("unknown rule \"{name}\"")))?;
+    let rule: &Rule = &edition.rules.all()[index];
+
+    let mut values = vec![Vec::new(); book.attributes.len()];
+    rule.per
+        .iter()
+        .for_each(|attribute| values[*attribute] = query.take(book.attributes[*attribute].name).unwrap_or_default());
+    let is_missing = |attribute: &&usize| values[**attribute].is_empty();
+    if query.has("id") && rule.per.iter().all(|attribute| is_missing(&attribute)) {
+        return Ok((Some(index), None));
+    }
+    if let Some(attribute) = rule.per.iter().find(is_missing) {
+        return Err(Fault::bad(format!(
+            "rule \"{name}\" counts per \"{}\", which is missing",
+            book.attributes[*attribute].name
+        )));
+    }
+    let mut text = Vec::new();
+    book.write_key(rule, |attribute| &values[attribute], &mut text)
+        .map_err(|error| Fault::new(500, error.to_string()))?;
+    Ok((Some(index), Some(text)))
+}
+
+/// `key` is for people to read; `query` names the key exactly, in any route.
+pub fn describe(zone: &Zone, id: u128, label: Option<Label<impl AsRef<[u8]>>>) -> Value {
+    let id = format!("{id:0width$x}", width = if zone.store().is_some() { 32 } else { 12 });
+    let Some(label) = label else { return json!({ "key": null, "id": id, "query": format!("id={id}") }) };
+    let text = label.text.as_ref();
+    let address = match (<[u8; 4]>::try_from(text), <[u8; 16]>::try_from(text)) {
+        _ if zone.shape.key_variable() != Some(b"binary_remote_addr") => None,
+        (v4, v6) => v4.map(IpAddr::from).or(v6.map(IpAddr::from)).ok().map(|address| address.to_string()),
+    };
+    let text = address.as_ref().map_or(text, String::as_bytes);
+    let lossy = |text: &[u8]| String::from_utf8_lossy(text).into_owned();
+    let (key, query) = match (zone.shape.rule_book(), label.is_whole) {
+        (None, true) => (lossy(text), ["key="].into_iter().chain(Query::escape(text)).collect()),
+        (None, false) => (lossy(text) + "…", format!("id={id}")),
+        (Some(_), true) => (lossy(&Query::unescape(text)), lossy(text)),
+        (Some(_), false) => {
+            let rule = lossy(text.split(|byte| *byte == b'&').next().unwrap_or_default());
+            (lossy(&Query::unescape(text)) + "…", format!("{rule}&id={id}"))
+        }
+    };
+    json!({ "key": key, "id": id, "query": query })
+}

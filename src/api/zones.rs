@@ -1,0 +1,109 @@
+//! Zones, stores, heaviest keys and rules as JSON.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use super::reply::{self, Fault};
+use super::subject;
+use crate::config::MainConf;
+use crate::nginx::{Reply, Word};
+use crate::stats::{RESULTS, Stats};
+use crate::store::Store;
+use crate::zone::Zone;
+
+/// Serialized as an object with a member for each result.
+struct Requests([u64; RESULTS.len()]);
+
+impl Serialize for Requests {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(RESULTS.iter().map(|(_, name)| name).zip(self.0))
+    }
+}
+
+pub fn describe_all(main: &MainConf) -> Value {
+    json!({
+        "zones": main.zones.iter().map(|zone| describe(zone)).collect::<Value>(),
+        "stores": main.stores.iter().map(|store| describe_store(store)).collect::<Value>(),
+    })
+}
+
+pub fn describe(zone: &Zone) -> Value {
+    let Some(stats) = zone.stats() else { return Value::Null };
+    let (figures, delays) = (stats.of_zone(zone), stats.delays.read());
+    json!({
+        "name": zone.name.to_string(),
+        "kind": zone.shape.kind().name(),
+        "key": zone.shape.key().map(|key| key.text.to_string()),
+        "size": zone.size,
+        "top": zone.options.top,
+        "settings": settings(zone),
+        "requests": Requests(figures.requests),
+        "delay_seconds": delays.seconds,
+        "keys": figures.keys,
+        "capacity": figures.capacity,
+        "evictions": figures.evictions,
+        "overflows": figures.overflows,
+        "banned_keys": figures.banned_keys,
+        "bans": figures.bans,
+        "store": zone.store().map(describe_store),
+    })
+}
+
+/// The directive's parameters, as written.
+fn settings(zone: &Zone) -> Map<String, Value> {
+    let written = zone.options.written.iter().map(Word::to_string);
+    let pairs = written.filter_map(|word| word.split_once('=').map(|(name, value)| (name.to_owned(), value.into())));
+    pairs.filter(|(name, _)| name != "zone").collect()
+}
+
+fn describe_store(store: &Store) -> Value {
+    let latencies = store.health.latencies();
+    json!({
+        "name": store.name.to_string(),
+        "up": store.health.is_up(),
+        "on_error": store.on_error.name(),
+        "calls": latencies.count,
+        "call_seconds": latencies.seconds,
+        "errors": store.health.errors(),
+    })
+}
+
+pub fn top(zone: &Zone) -> Reply {
+    let entries = zone.stats().map(Stats::heaviest).unwrap_or_default().into_iter().map(|(label, tally)| {
+        let mut entry = subject::describe(zone, label.id, Some(label));
+        (entry["requests"], entry["cost"], entry["refusals"]) =
+            (tally.requests.into(), tally.cost.into(), tally.refusals.into());
+        entry
+    });
+    reply::json(&json!({ "size": zone.options.top, "top": entries.collect::<Value>() }))
+}
+
+#[derive(Serialize)]
+struct RulesInForce<'a> {
+    file: String,
+    loaded_at: u64,
+    error: Option<String>,
+    rules: Vec<RuleInForce<'a>>,
+}
+
+#[derive(Serialize)]
+struct RuleInForce<'a> {
+    name: &'a str,
+    rule: Option<&'a RawValue>,
+    requests: Requests,
+    cost: u64,
+}
+
+pub fn rules(zone: &Zone) -> Result<Reply, Fault> {
+    let no_rules = || Fault::new(404, format!("zone \"{}\" is not a rules zone", zone.name));
+    let (book, stats) = zone.shape.rule_book().zip(zone.stats()).ok_or_else(no_rules)?;
+    let edition = book.in_force();
+    let rules = edition.rules.all().iter().map(|rule| {
+        let figures = stats.of_rule(&rule.name);
+        let (name, rule) = (&*rule.name, serde_json::from_str(&rule.json).ok());
+        RuleInForce { name, rule, requests: Requests(figures.requests), cost: figures.cost }
+    });
+    let (file, loaded_at, error) = (book.file.display().to_string(), book.loaded_at(), book.error());
+    Ok(reply::json(&RulesInForce { file, loaded_at, error, rules: rules.collect() }))
+}

@@ -1,0 +1,55 @@
+//! Entering a decision in the statistics. A request counts once in each zone and rule that applied to it.
+
+use limit_traffic_core::internal::{Label, Tally};
+use limit_traffic_core::{Nanos, Ruling, Status};
+
+use super::Applied;
+use crate::stats::Stats;
+
+/// The checks of one use are next to each other, and so are those of one rule.
+#[inline(never)]
+pub fn count_decision(checks: &[Applied<'_>]) {
+    for of_use in checks.chunk_by(|one, next| std::ptr::eq(one.planned, next.planned)) {
+        let Some(stats) = of_use[0].zone().stats() else { continue };
+        let wait = of_use.iter().map(|applied| applied.check.wait()).max().unwrap_or(Nanos::ZERO);
+        stats.count_request(status_of(of_use), wait);
+        for of_key in of_use.chunk_by(|one, next| one.check.key() == next.check.key()) {
+            let first = &of_key[0];
+            // A cost that will be settled is counted then.
+            let is_final =
+                first.planned.limit.settle.is_none() && of_key.iter().any(|applied| applied.check.is_granted());
+            count(stats, first, Some(status_of(of_key)), if is_final { first.request_cost() } else { 0 });
+            if of_key.iter().any(|applied| matches!(applied.check.outcome().ruling, Ruling::Banned(_))) {
+                stats.label_ban(first.zone(), first.check.key(), label(first));
+            }
+        }
+    }
+}
+
+/// `cost` is `None` where the reserved one stands.
+pub fn count_settled(applied: &Applied<'_>, cost: Option<u64>) {
+    let is_first = applied.rule.is_none_or(|rule| rule.limit == 0);
+    if let Some(stats) = applied.zone().stats().filter(|_| is_first && applied.check.is_granted()) {
+        count(stats, applied, None, cost.unwrap_or(applied.request_cost()));
+    }
+}
+
+fn status_of(checks: &[Applied<'_>]) -> Status {
+    checks.iter().map(|applied| applied.check.status()).max().unwrap_or(Status::Passed)
+}
+
+fn count(stats: &Stats, applied: &Applied<'_>, status: Option<Status>, cost: u64) {
+    if let Some(row) = applied.rule.and_then(|rule| rule.stats_row) {
+        stats.count_rule(row, status, cost);
+    }
+    let refusals = matches!(status, Some(Status::Rejected | Status::RejectedDryRun)).into();
+    stats.count_key(applied.check.key(), label(applied), Tally { requests: status.is_some().into(), cost, refusals });
+}
+
+fn label<'r>(applied: &Applied<'r>) -> Label<&'r [u8]> {
+    let id = applied
+        .stored
+        .as_ref()
+        .map_or(applied.check.key().bits().into(), |stored| u128::from_be_bytes(stored.digest.0));
+    Label { id, text: applied.text, is_whole: true }
+}
