@@ -40,9 +40,8 @@ sub zones {
     limit_traffic_count_zone \$http_x_key zone=log:128m    limit=$LIMIT window=1d algorithm=log;
     limit_traffic_count_zone \$http_x_key zone=churn:$churn_size limit=1 window=1d state_file=churn.state;
     upstream gauge { server 127.0.0.1:@{[ $gauge->port ]} max_fails=0; }
-    map \$status:\$limit_traffic_status \$is_notable { ~^499|DELAYED 1; }
     log_format outcome '\$uri \$status \$limit_traffic_status';
-    access_log logs/access.log outcome if=\$is_notable;
+    access_log off;
 END
 }
 
@@ -59,10 +58,12 @@ my $nginx      = nginx(workers => 4, log_level => 'notice', zones(0), config => 
     location /paced {
         limit_traffic_req  zone=paced burst=$PACED_BURST;
         limit_traffic_conn zone=busy max=100;
+        access_log logs/access.log outcome;
         empty_gif;
     }
     location /conn {
         limit_traffic_conn zone=busy max=$CONN_MAX burst=$CONN_BURST unit_delay=5ms;
+        access_log logs/access.log outcome if=\$upstream_addr;
         proxy_pass http://gauge;
     }
     location /idle { empty_gif; limit_traffic_conn zone=busy max=1; }
@@ -196,7 +197,8 @@ subtest 'no slot is held' => sub {
     ok $is_idle, 'every key is idle';
 };
 
-# malloc takes a few rounds to reach its working size.
+# malloc takes a few rounds to reach its working size. There is no `map` above, because reading one
+# takes 2 MB that malloc hands back after some reloads and not after others.
 my $warm = 3;
 subtest 'memory is flat' => sub {
     cmp_ok $aged - $settled, '<', 512, 'in a worker as it ages';
