@@ -29,7 +29,7 @@ single_run_tests() {
 
 need_harness() {
     need_packages perl libtest-base-perl curl nghttp2-client libfaketime \
-        redis-server openssl libnss-wrapper
+        redis-server openssl libnss-wrapper chromium prometheus
 }
 
 ran_any=false

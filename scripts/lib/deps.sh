@@ -48,6 +48,7 @@ has_package() {
         nghttp2-client) has_command nghttp && has_command h2load ;;
         nginx-dev | nginx-dev=*) package_version nginx-dev >/dev/null ;;
         perl) has_command prove ;;
+        prometheus) has_command promtool ;;
         python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
         redis-server) has_command "${TEST_REDIS_SERVER:-redis-server}" ;;
         *) has_command "$1" ;;
