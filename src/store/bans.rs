@@ -56,7 +56,10 @@ fn read_on(zone: &'static Zone) {
             let account = zone.ban_account(zone.key_of(digest));
             match ban {
                 // A full zone counts what it has no room for, and warns.
-                Some(ban) => _ = ban.impose(account),
+                Some(ban) => {
+                    BanPolicy::forget_strikes(account);
+                    _ = ban.impose(account);
+                }
                 None => Ban::lift(account),
             }
         }

@@ -37,6 +37,11 @@ impl BanPolicy {
         });
         earned && counted.is_ok()
     }
+
+    /// Starts the key's count of refusals anew.
+    pub fn forget_strikes(account: Account<'_>) {
+        account.table.entry(account.key, STRIKES).clear();
+    }
 }
 
 /// A ban in force.
@@ -90,7 +95,7 @@ impl Ban {
 
     /// Ends the key's ban and forgets its refusals.
     pub fn lift(account: Account<'_>) {
-        account.table.entry(account.key, STRIKES).clear();
+        BanPolicy::forget_strikes(account);
         account.table.entry(account.key, BAN).clear();
     }
 

@@ -14,7 +14,7 @@ use crate::thread::{Message, Order, Thread};
 use crate::{Action, Answer, BanChange, BanNews, Config, Digest, Layout, Op};
 
 /// Ops under way in one process. Past this a call fails at once, so that memory stays bounded.
-const MOST_IN_FLIGHT: usize = 16_384;
+pub(crate) const MOST_IN_FLIGHT: usize = 16_384;
 
 /// What an operator should know of.
 #[derive(Debug)]
@@ -34,12 +34,18 @@ type OnReply = Box<dyn FnOnce(Option<Reader<'_>>)>;
 
 enum Waiting {
     Jobs(Jobs),
-    Other(OnReply),
+    Change(OnReply),
+    Reading(OnReply),
 }
 
 impl Waiting {
+    /// Readings come at a fixed pace, and nothing is lost with one.
     fn weight(&self) -> usize {
-        if let Self::Jobs(jobs) = self { jobs.ops.len() } else { 1 }
+        match self {
+            Self::Jobs(jobs) => jobs.ops.len(),
+            Self::Change(_) => 1,
+            Self::Reading(_) => 0,
+        }
     }
 
     /// Releases and renewals are bounded by the slots that are held, and dropping one does harm.
@@ -115,16 +121,17 @@ impl Client {
 
     /// Queues a change of a key's ban. The callback learns whether it was made.
     pub fn change_ban(&self, zone: &[u8], digest: Digest, change: BanChange, done: impl FnOnce(bool) + 'static) {
-        self.queue(change.call(&self.prefix, zone, digest), Box::new(|reply| done(reply.is_some())));
+        self.queue(change.call(&self.prefix, zone, digest), Waiting::Change(Box::new(|reply| done(reply.is_some()))));
     }
 
     /// Queues a reading of the bans that have changed since `cursor`, which starts at zero.
     pub fn read_bans(&self, zone: &[u8], cursor: u64, done: impl FnOnce(Option<BanNews>) + 'static) {
-        self.queue(BanNews::call(&self.prefix, zone, cursor), Box::new(|reply| done(reply.and_then(BanNews::decode))));
+        let waiting = Waiting::Reading(Box::new(|reply| done(reply.and_then(BanNews::decode))));
+        self.queue(BanNews::call(&self.prefix, zone, cursor), waiting);
     }
 
-    fn queue(&self, call: Call, on_reply: OnReply) {
-        self.books.borrow_mut().ready.push((call, Waiting::Other(on_reply)));
+    fn queue(&self, call: Call, waiting: Waiting) {
+        self.books.borrow_mut().ready.push((call, waiting));
     }
 
     /// Queues the renewals of conn slots. Call it at least twice a second.
@@ -133,10 +140,10 @@ impl Client {
         renewals.into_iter().for_each(|renewal| self.apply(&[renewal], |_| {}));
     }
 
-    /// Whether no callback is outstanding.
+    /// Whether nothing but readings of bans is under way.
     pub fn is_idle(&self) -> bool {
         let books = self.books.borrow();
-        books.open.is_none() && books.ready.is_empty() && books.sent.is_empty()
+        books.open.is_none() && books.ready.is_empty() && books.in_flight == 0
     }
 
     /// Sends all that is queued, which costs the same for one job as for many.
@@ -193,7 +200,7 @@ impl Client {
 
     fn finish(&self, waiting: Waiting, reply: Option<Reader<'_>>, was_sent: bool) {
         let jobs = match waiting {
-            Waiting::Other(on_reply) => return on_reply(reply),
+            Waiting::Change(on_reply) | Waiting::Reading(on_reply) => return on_reply(reply),
             Waiting::Jobs(jobs) => jobs,
         };
         let answers = reply.and_then(|reply| jobs.decode(reply));

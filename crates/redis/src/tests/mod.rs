@@ -2,6 +2,7 @@
 
 mod bans;
 mod books;
+mod client;
 mod differential;
 mod server;
 mod spare;

@@ -36,13 +36,21 @@ pub struct Link {
     /// A moment here, and the store's time in microseconds at or after it.
     clocks: Cell<Option<(Instant, u64)>>,
     late_calls: Cell<u8>,
+    /// Whether the other side has closed it, which by itself is no sign of an outage.
+    pub was_dropped: Cell<bool>,
     /// Why the link is of no further use.
     pub broken: watch::Sender<Option<String>>,
 }
 
 impl Link {
     pub fn new(connection: MultiplexedConnection) -> Self {
-        Self { connection, clocks: Cell::new(None), late_calls: Cell::new(0), broken: watch::Sender::new(None) }
+        Self {
+            connection,
+            clocks: Cell::new(None),
+            late_calls: Cell::new(0),
+            was_dropped: Cell::new(false),
+            broken: watch::Sender::new(None),
+        }
     }
 
     /// The script's own part of the reply. `asking` follows a temporary redirection.
@@ -91,9 +99,15 @@ impl Link {
             (code, Some((host, port))) => {
                 Failure::Redirected { host: host.to_owned(), port, is_temporary: code == Some("ASK") }
             }
-            // The keys of one call are split by a migration, which says nothing of the server.
+            // A migration has split the keys of one call, or disowned one that the script has just
+            // emptied. That says nothing of the server.
             (Some("TRYAGAIN"), _) => Failure::Failed,
-            _ => self.give_up(error.to_string()),
+            _ if error.detail().is_some_and(|detail| detail.contains("non local key")) => Failure::Failed,
+            (Some("CROSSSLOT"), _) => self.give_up("this server needs \"cluster\"".into()),
+            _ => {
+                self.was_dropped.set(error.is_connection_dropped());
+                self.give_up(error.to_string())
+            }
         }
     }
 

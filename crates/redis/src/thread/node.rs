@@ -27,7 +27,7 @@ struct Breaker {
     info: ConnectionInfo,
     timeout: Duration,
     state: watch::Sender<State>,
-    probe_key: RefCell<Option<Vec<u8>>>,
+    probe_keys: RefCell<Vec<Vec<u8>>>,
     changed: Rc<Notify>,
 }
 
@@ -40,7 +40,7 @@ impl Node {
     /// Connects in the background, and tells `changed` of each change of health.
     pub fn start(info: ConnectionInfo, timeout: Duration, changed: Rc<Notify>) -> Self {
         let state = watch::Sender::new(State::Connecting);
-        let breaker = Rc::new(Breaker { info, timeout, state, probe_key: RefCell::default(), changed });
+        let breaker = Rc::new(Breaker { info, timeout, state, probe_keys: RefCell::default(), changed });
         Self { task: spawn_local(Rc::clone(&breaker).maintain()).abort_handle(), breaker }
     }
 
@@ -48,12 +48,12 @@ impl Node {
         &self.breaker.info
     }
 
-    /// Names a key that this server may write.
-    pub fn probe_with(&self, key: Option<Vec<u8>>) {
-        self.breaker.probe_key.replace(key);
+    /// Names keys that this server must take in one call.
+    pub fn probe_with(&self, keys: Vec<Vec<u8>>) {
+        self.breaker.probe_keys.replace(keys);
     }
 
-    /// `None` until the first attempt to connect has ended.
+    /// `None` while it connects, unless it is down.
     pub fn health(&self) -> Option<Result<(), String>> {
         match &*self.breaker.state.borrow() {
             State::Connecting => None,
@@ -83,7 +83,17 @@ impl Breaker {
     async fn maintain(self: Rc<Self>) {
         loop {
             let reason = match connect(&self.info, self.timeout).await {
-                Ok(connection) => self.serve(Rc::new(Link::new(connection))).await,
+                Ok(connection) => {
+                    let (link, began) = (Rc::new(Link::new(connection)), Instant::now());
+                    let reason = self.serve(&link).await;
+                    let was_sound = matches!(*self.state.borrow(), State::Up(_)) && began.elapsed() >= RETRY_EVERY;
+                    // The server may be back already, or a proxy may have closed just this connection.
+                    if was_sound && link.was_dropped.get() {
+                        self.set(State::Connecting);
+                        continue;
+                    }
+                    reason
+                }
                 Err(error) => error.to_string(),
             };
             // This drops the connection, and with it the commands that it has yet to send.
@@ -93,15 +103,15 @@ impl Breaker {
     }
 
     /// Offers the link once a probe has passed, until it breaks. Returns why it did.
-    async fn serve(&self, link: Rc<Link>) -> String {
+    async fn serve(&self, link: &Rc<Link>) -> String {
         let mut broken = link.broken.subscribe();
         let mut is_offered = false;
         loop {
-            let probe = Call::new(&PROBE, self.probe_key.borrow().iter().cloned().collect());
+            let probe = Call::new(&PROBE, self.probe_keys.borrow().clone());
             let passed = !matches!(link.call(&probe, Instant::now() + self.timeout, false).await, Err(Failure::Failed));
             if passed && !is_offered {
                 is_offered = true;
-                self.set(State::Up(Rc::clone(&link)));
+                self.set(State::Up(Rc::clone(link)));
             }
             let pause = if passed { PROBE_EVERY } else { Duration::ZERO };
             if let Ok(reason) = timeout(pause, broken.wait_for(Option::is_some)).await {

@@ -131,9 +131,12 @@ impl Router {
 
         let mut nodes = self.nodes.borrow_mut();
         nodes.retain(|node| routes.ranges.iter().any(|(_, master)| Rc::ptr_eq(master, node)));
+        // A cluster node that is taken for a whole store refuses two keys in different slots.
+        let key_count = if matches!(self.config.layout, Layout::Cluster) { 1 } else { 2 };
         for node in nodes.iter() {
-            let mut keys = (0..100_000).map(|tag| probe_key(&self.config.prefix, tag));
-            node.probe_with(keys.find(|key| routes.node_of(key).is_some_and(|owner| Rc::ptr_eq(owner, node))));
+            let keys = (0..100_000).map(|tag| probe_key(&self.config.prefix, tag));
+            let own = keys.filter(|key| routes.node_of(key).is_some_and(|owner| Rc::ptr_eq(owner, node)));
+            node.probe_with(own.take(key_count).collect());
         }
         Rc::new(routes)
     }

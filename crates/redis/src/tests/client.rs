@@ -1,0 +1,55 @@
+//! The client, before a server that never answers.
+
+use std::cell::Cell;
+use std::os::unix::net::UnixListener;
+use std::rc::Rc;
+use std::time::Duration;
+
+use limit_traffic_core::{Mode, Receipt};
+use tempfile::TempDir;
+
+use super::books::limit;
+use crate::client::MOST_IN_FLIGHT;
+use crate::{Action, Client, Config, Digest, Layout, Name, Op};
+
+fn with_silent_server(test: impl FnOnce(&Client)) {
+    let directory = TempDir::new().unwrap();
+    let socket = directory.path().join("socket");
+    let _listener = UnixListener::bind(&socket).unwrap();
+    let url = format!("unix://{}", socket.display());
+    let config = Config::new(&[&url], Layout::Single, Duration::from_secs(60), b"lt:", None, None).unwrap();
+    test(&Client::start(config, 0, || {}).unwrap());
+}
+
+/// Returns how many of them fail at once.
+fn send(client: &Client, count: usize, text: &str, action: Action) -> usize {
+    let (limit, failed) = (limit(text), Rc::new(Cell::new(0)));
+    let op = Op { name: Name { zone: b"zone", digest: Digest::of(b"key"), meaning: limit.meaning() }, limit, action };
+    for failed in std::iter::repeat_n(Rc::clone(&failed), count) {
+        client.apply(&[op], move |answers| failed.set(failed.get() + usize::from(answers.is_none())));
+    }
+    client.flush(drop);
+    failed.get()
+}
+
+#[test]
+fn past_the_cap_a_call_fails_at_once_unless_it_frees_a_slot() {
+    with_silent_server(|client| {
+        let commit = Action::Commit { cost: 1, mode: Mode::Enforce, spare: 0 };
+        assert_eq!(send(client, MOST_IN_FLIGHT, "fixed 1 1s", commit), 0);
+        assert_eq!(send(client, 500, "fixed 1 1s", commit), 500);
+        assert_eq!(send(client, 500, "conn 1 0 1s", commit), 500);
+        assert_eq!(send(client, 1, "conn 1 0 1s", Action::Refund(Receipt { units: 1, mark: 1 })), 0);
+    });
+}
+
+#[test]
+fn a_refund_is_worth_waiting_for_and_a_reading_of_bans_is_not() {
+    with_silent_server(|client| {
+        client.read_bans(b"zone", 0, drop);
+        client.flush(drop);
+        assert!(client.is_idle());
+        send(client, 1, "fixed 1 1s", Action::Refund(Receipt { units: 1, mark: 1 }));
+        assert!(!client.is_idle());
+    });
+}
