@@ -13,19 +13,23 @@ use Time::Local;
 use Test::Traffic::Block;
 use Test::Traffic::Spec;
 
-my @blocks = Test::Traffic::Spec::parse(do { local $/ = undef; readline DATA });
+my @blocks = Test::Traffic::Spec::parse( do { local $/ = undef; readline DATA } );
+
+sub reads_of { my ($store) = @_; return $store->calls('get') + $store->calls('zcount') }
 
 sub run_suite {
-    my ($protocol, $store) = @_;
+    my ( $protocol, $store ) = @_;
     local $ENV{TEST_NGINX_USE_HTTP2} = $protocol eq 'HTTP/2';
-    for my $number (0 .. $#blocks) {
-        my ($name, $sections) = @{ $blocks[$number] };
+    for my $number ( 0 .. $#blocks ) {
+        my ( $name, $sections ) = @{ $blocks[$number] };
         my $http = $sections->{http_config} =~ s/\$STORED/$store ? 'store=s' : ''/ger;
-        $http .= sprintf 'limit_traffic_store s %s prefix=%d: timeout=%s on_error=reject;', $store->url, $number, scaled(6)
-            if $store;
+        $http .= sprintf 'limit_traffic_store s %s prefix=%d: timeout=%s on_error=reject;', $store->url, $number,
+          scaled(6)
+          if $store;
         subtest $name => sub {
-            Test::Traffic::Block->new(%$sections, http_config => $http)->run;
-            ok scalar(() = $store->names("$number:*")), 'the store was used' if $store;
+            my $reads = $store && reads_of($store);
+            Test::Traffic::Block->new( %$sections, http_config => $http )->run;
+            cmp_ok reads_of($store), '>', $reads, 'the store was used' if $store;
         };
     }
     return;
@@ -34,9 +38,9 @@ sub run_suite {
 side_by_side(
     'a zone alone, HTTP/1.1' => sub { run_suite('HTTP/1.1') },
     'a zone alone, HTTP/2'   => sub { run_suite('HTTP/2') },
-    'a store, HTTP/1.1'      => sub { run_suite('HTTP/1.1', redis()) },
-    'a store, HTTP/2'        => sub { run_suite('HTTP/2',   redis()) },
-    'a cluster, HTTP/1.1'    => sub { run_suite('HTTP/1.1', cluster()) },
+    'a store, HTTP/1.1'      => sub { run_suite( 'HTTP/1.1', redis() ) },
+    'a store, HTTP/2'        => sub { run_suite( 'HTTP/2',   redis() ) },
+    'a cluster, HTTP/1.1'    => sub { run_suite( 'HTTP/1.1', cluster() ) },
 );
 done_testing;
 
@@ -298,7 +302,12 @@ banning
     limit_traffic_count_zone two zone=large:1m limit=3 window=1h $STORED;
 --- config
     add_header X-Status $limit_traffic_status always;
-    location /dry  { limit_traffic_dry_run on; limit_traffic_count zone=large; limit_traffic_count zone=small; empty_gif; }
+    location /dry {
+        limit_traffic_dry_run on;
+        limit_traffic_count zone=large;
+        limit_traffic_count zone=small;
+        empty_gif;
+    }
     location /real { limit_traffic_count zone=large; empty_gif; }
 --- workers: 1
 --- request eval
@@ -331,7 +340,8 @@ banning
  "X-RateLimit-Limit: 2\nX-RateLimit-Remaining: 0\nX-State: 1.000 1 0",
  "X-RateLimit-Limit: 2\nX-RateLimit-Remaining: 0\nX-Zone: q"]
 --- response_headers_like eval
-[map { qq{X-RateLimit-Reset: 3[56]\\d\\d\nRateLimit: "r";a=$_->[0];w=\\d+, .*"q";a=$_->[1];w=3[56]\\d\\d} } [4, 1], [3, 0], [3, 0]]
+[map { qq{X-RateLimit-Reset: 3[56]\\d\\d\nRateLimit: "r";a=$_->[0];w=\\d+, .*"q";a=$_->[1];w=3[56]\\d\\d} }
+    [4, 1], [3, 0], [3, 0]]
 
 === TEST 18: each phase is a decision, and a redirect is not charged again
 --- http_config

@@ -28,7 +28,7 @@ sub scaled { my ($seconds) = @_; return 1000 * $seconds * time_scale() . 'ms' }
 
 # A running nginx with the store `s`. Unless `store` says otherwise it is patient, and a failure shows as a refusal.
 sub machine {
-    my ($url, %options) = @_;
+    my ( $url, %options ) = @_;
     my $store = join ' ', $url, 'timeout=' . scaled(6), 'on_error=reject', delete $options{store} // ();
     $options{http_config} = "keepalive_requests 100000000; limit_traffic_store s $store;\n$options{http_config}";
     return Test::Traffic::Server->new(%options)->start;
@@ -38,9 +38,9 @@ sub machine {
 sub side_by_side {
     my (@tests) = @_;
     local $Test::Builder::Level = $Test::Builder::Level + 1;
-    for my $run (map { _fork_test(@$_) } pairs @tests) {
+    for my $run ( map { _fork_test(@$_) } pairs @tests ) {
         waitpid $run->{pid}, 0;
-        my ($has_passed, $output) = ($? == 0, read_file($run->{output}->filename));
+        my ( $has_passed, $output ) = ( $? == 0, read_file( $run->{output}->filename ) );
         note $output;
         ok $has_passed, $run->{name} or diag $output;
     }
@@ -48,7 +48,7 @@ sub side_by_side {
 }
 
 sub _fork_test {
-    my ($name, $test) = @_;
+    my ( $name, $test ) = @_;
     my $output = File::Temp->new;
     my $pid    = fork // croak "fork: $!";
     return { name => $name, pid => $pid, output => $output } if $pid;
@@ -56,18 +56,22 @@ sub _fork_test {
     open STDERR, '>>', $output->filename or croak "$output: $!";
     my $builder = Test::More->builder;
     $builder->reset;
-    $builder->$_(\*STDERR) for qw(output failure_output todo_output);
+    $builder->$_( \*STDERR ) for qw(output failure_output todo_output);
     $test->();
     done_testing;
-    exit;
+
+    # Test::More sets the exit status only in the process that loaded it.
+    exit !$builder->is_passing;
 }
 
 # For what reaches the store only after the response.
 sub eventually {
-    my ($observe, $expected, $name) = @_;
+    my ( $observe, $expected, $name ) = @_;
     local $Test::Builder::Level = $Test::Builder::Level + 1;
     my $seen;
-    return eval { wait_until($name, sub { ($seen = $observe->()) eq $expected }) } ? pass $name : is $seen, $expected, $name;
+    return eval {
+        wait_until( $name, sub { ( $seen = $observe->() ) eq $expected } );
+    } ? pass $name : is $seen, $expected, $name;
 }
 
 # For promises that are about time itself.
@@ -79,7 +83,7 @@ sub sleep_until {
 
 # How many requests of these loads got the status.
 sub total_of {
-    my ($status, @results) = @_;
+    my ( $status, @results ) = @_;
     return sum0 map { $_->{total}{$status} // 0 } @results;
 }
 

@@ -9,23 +9,24 @@ use Test::Store::Redis;
 use Test::Traffic::Util qw(wait_until);
 
 sub new {
-    my ($class, %passwords) = @_;
+    my ( $class, %passwords ) = @_;
     my $config = "masterauth $passwords{master}\nrepl-diskless-sync-delay 0\n";
-    my $master = Test::Store::Redis->new(password => $passwords{master}, config => $config)->start;
+    my $master = Test::Store::Redis->new( password => $passwords{master}, config => $config )->start;
     my $port   = $master->port;
     my $replica =
-        Test::Store::Redis->new(password => $passwords{master}, config => "${config}replicaof 127.0.0.1 $port")->start;
-    wait_until('the replica', sub { $replica->info('replication')->{master_link_status} eq 'up' });
+      Test::Store::Redis->new( password => $passwords{master}, config => "${config}replicaof 127.0.0.1 $port" )->start;
+    wait_until( 'the replica', sub { $replica->info('replication')->{master_link_status} eq 'up' } );
 
     # It fails over only when told to, however slow the machine is.
-    my $sentinel = Test::Store::Redis->new(password => $passwords{sentinel}, arguments => ['--sentinel'], config => <<"END");
+    my $sentinel =
+      Test::Store::Redis->new( password => $passwords{sentinel}, arguments => ['--sentinel'], config => <<"END");
 sentinel monitor main 127.0.0.1 $port 1
 sentinel auth-pass main $passwords{master}
 sentinel down-after-milliseconds main 600000
 END
     my $self = bless { master => $master, replica => $replica, sentinel => $sentinel->start }, $class;
     $self->{url} = "redis://:$passwords{sentinel}\@" . $sentinel->address;
-    wait_until('the sentinel to know the replica', sub { $self->_knows_replica });
+    wait_until( 'the sentinel to know the replica', sub { $self->_knows_replica } );
     return $self;
 }
 
@@ -37,7 +38,7 @@ sub _knows_replica {
 sub url      { my ($self) = @_; return $self->{url} }
 sub master   { my ($self) = @_; return $self->{master} }
 sub sentinel { my ($self) = @_; return $self->{sentinel} }
-sub count    { my ($self, @whose) = @_; return $self->master->count(@whose) }
+sub count    { my ( $self, @whose ) = @_; return $self->master->count(@whose) }
 
 # Returns once the replica has all that was written before.
 sub replicate {
@@ -49,10 +50,15 @@ sub replicate {
 
 sub fail_over {
     my ($self) = @_;
-    wait_until('a failover', sub { eval { $self->sentinel->command(qw(SENTINEL FAILOVER main)) } });
+    wait_until(
+        'a failover',
+        sub {
+            eval { $self->sentinel->command(qw(SENTINEL FAILOVER main)) }
+        }
+    );
     @$self{qw(master replica)} = @$self{qw(replica master)};
     my $port = $self->master->port;
-    wait_until('its end', sub { $self->sentinel->command(qw(SENTINEL GET-MASTER-ADDR-BY-NAME main))->[1] == $port });
+    wait_until( 'its end', sub { $self->sentinel->command(qw(SENTINEL GET-MASTER-ADDR-BY-NAME main))->[1] == $port } );
     return $self;
 }
 

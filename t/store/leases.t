@@ -1,0 +1,137 @@
+# lease=N, and refusals that a machine remembers: both keep requests off the store.
+
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/../lib", "$FindBin::Bin/lib";
+use Test::Store;
+use Test::Traffic;
+
+sub start {
+    my ( $redis, $zone, $use, %options ) = @_;
+    my $kind = $zone =~ /rate=/ ? 'req' : 'count';
+    return machine(
+        $redis->url,
+        http_config =>
+          "limit_traffic_${kind}_zone all zone=z:1m store=s $zone; limit_traffic_headers on; access_log off;"
+          . 'limit_traffic_count_zone $arg_gate zone=gate:1m limit=0 window=1h store=s;',
+        config => "limit_traffic_$kind zone=z $use; limit_traffic_count zone=gate; location = / { empty_gif; }",
+        %options,
+    );
+}
+
+sub remaining { my ($nginx) = @_; return $nginx->get('/')->{headers}{'x-ratelimit-remaining'} }
+
+sub one_call_serves_many_requests {
+    my $redis = redis();
+    my $nginx = start( $redis, 'limit=1000000 window=1h lease=100', '' );
+    is total_of( 200, $nginx->load( requests => 20_000, connections => 32 )->run ), 20_000, 'all pass';
+    note $redis->calls('get'), ' calls';
+    cmp_ok $redis->calls('get'), '<=', 20_000 / 50, 'with one call for 50 requests at most';
+    eventually( sub { $redis->count( z => 'all' ) }, 20_000, 'and the store ends with the exact count' );
+    return $nginx->finish;
+}
+
+sub unused_units_go_back {
+    my $redis = redis();
+    my ( $one, $other ) = map { start( $redis, 'limit=100 window=1h lease=100', '', workers => 1) } 1, 2;
+    is remaining($one), 99, 'the headers count only what is spent';
+    my $leased = now();
+    my @seen   = ( $redis->count( z => 'all' ), remaining($one), $other->statuses('/') );
+    is "@seen", '100 98 503', 'though the machine has it all, and another is refused early' if now() < $leased + 0.5;
+    eventually( sub { $redis->count( z => 'all' ) <= 3 }, 1, 'the rest goes back' );
+    cmp_ok now() - $leased, '<', 2.5, 'after about a second';
+    my $left = 100 - $redis->count( z => 'all' );
+    wait_until( 'the other machine', sub { $other->statuses('/') == 200 } );
+    is $other->admitted('/'), $left - 1, 'for the other to spend';
+    return map { $_->finish } $one, $other;
+}
+
+sub a_rate_hands_back {
+    my $redis = redis();
+    my ( $one, $other ) = map { start( $redis, 'rate=1r/d lease=50', 'burst=49 nodelay', workers => 1) } 1, 2;
+    is remaining($one), 49, 'one is spent';
+    wait_until( 'the other machine', sub { $other->statuses('/') == 200 } );
+    is $other->admitted('/'), 48, 'and another machine gets the rest';
+    return map { $_->finish } $one, $other;
+}
+
+sub exiting_workers_hand_back {
+    my $redis = redis();
+    my $nginx = start( $redis, 'limit=100 window=1h lease=50', '' );
+    is $nginx->statuses('/'), 200, 'one is spent';
+    $nginx->stop('QUIT');
+    is $redis->count( z => 'all' ), 1, 'and no more is charged';
+    return $nginx->finish;
+}
+
+# Units that outlived their window would let requests pass which the next one knows nothing of.
+sub a_lease_ends_with_its_window {
+    my $redis = redis();
+    my $nginx = start( $redis, 'limit=100 window=300ms lease=100', '' );
+    for my $round ( 1 .. 3 ) {
+        my $calls = $redis->calls('get');
+        is remaining($nginx), 99, "window $round starts afresh";
+        cmp_ok $redis->calls('get'), '>', $calls, 'with a call to the store';
+        sleep_until( now() + 0.301 );
+    }
+    return $nginx->finish;
+}
+
+sub costs_and_refusals {
+    my $redis = redis();
+    my $nginx = start( $redis, 'limit=100 window=1h lease=10', 'cost=$arg_c', workers => 1 );
+    is $nginx->statuses( map { "/?$_" } qw(c=4 c=3&gate=1 c=4 c=4 c=30 c=59 c=0) ), '200 503 200 200 200 503 200',
+      'a cost may exceed the lease';
+    eventually( sub { $redis->count( z => 'all' ) }, 42, 'and only admitted requests stay charged' );
+    return $nginx->finish;
+}
+
+sub a_flood_stays_off_the_store {
+    my $redis = redis();
+    for my $limit ( [ 'rate=1r/h', 'get' ],
+        map { [ "limit=1 window=1y algorithm=$_", /log/ ? 'zcount' : 'get' ] } qw(fixed sliding log) )
+    {
+        my ( $zone, $command ) = @$limit;
+        my $nginx = start( $redis, $zone, '', log_level => 'crit' );
+        is $nginx->statuses( '/', '/' ), '200 503', "$zone: refused";
+        my ( $calls, $began ) = ( $redis->calls($command), now() );
+        is total_of( 503, $nginx->load( requests => 10_000, connections => 8 )->run ), 10_000, 'and so is a flood';
+        cmp_ok $redis->calls($command) - $calls, '<=', 16 * ( 1 + now() - $began ), 'which asks the store each second';
+        $nginx->finish;
+    }
+    return;
+}
+
+sub a_refusal_is_kept_for_a_second_at_most {
+    my $redis = redis();
+    my $nginx = start( $redis, 'limit=1 window=1h', '' );
+    is $nginx->statuses( '/', '/' ), '200 503', 'refused for an hour';
+    my $refused = now();
+    $redis->command('FLUSHALL');
+    sleep_until( $refused + 1 );
+    is $nginx->statuses('/'), 200, 'until the store says otherwise';
+    return $nginx->finish;
+}
+
+sub a_refusal_is_kept_only_for_what_the_store_would_refuse {
+    my $nginx = start( redis(), 'limit=10 window=1h', 'cost=$arg_c' );
+    is $nginx->statuses( map { "/?c=$_" } 7, 5, 2, 11, 1, 1 ), '200 503 200 503 200 503', 'smaller costs pass';
+    return $nginx->finish;
+}
+
+side_by_side(
+    'unused units go back'                     => \&unused_units_go_back,
+    'those of a rate too'                      => \&a_rate_hands_back,
+    'and those of a worker that exits'         => \&exiting_workers_hand_back,
+    'a lease ends with its window'             => \&a_lease_ends_with_its_window,
+    'costs and refusals'                       => \&costs_and_refusals,
+    'a refusal is kept for a second at most'   => \&a_refusal_is_kept_for_a_second_at_most,
+    'and only for what the store would refuse' => \&a_refusal_is_kept_only_for_what_the_store_would_refuse,
+);
+side_by_side(
+    'one call serves many requests'                => \&one_call_serves_many_requests,
+    'a flood of a refused key stays off the store' => \&a_flood_stays_off_the_store,
+);
+done_testing;
