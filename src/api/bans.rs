@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 
 use super::Call;
 use super::reply::{self, Fault, Served, seconds};
+use super::steps::{self, Pace};
 use super::subject::{self, Subject};
-use crate::nginx::{self, Parked, Reply};
+use crate::nginx::{Parked, Reply};
 use crate::store;
 use crate::system::SystemClock;
 use crate::zone::Zone;
 
 const MOST_LISTED: usize = 10_000;
-/// About a millisecond's work, after which the worker serves its other requests.
-const SLOTS_IN_STEP: usize = 1 << 18;
+const SLOTS_AT_ONCE: usize = 1 << 14;
 
 pub(super) fn impose(call: &mut Call<'_>, zone: &'static Zone) -> Served {
     let length =
@@ -72,18 +72,16 @@ pub fn describe(subject: &Subject) -> Value {
 pub(super) fn list(call: &mut Call<'_>, zone: &'static Zone) -> Served {
     call.query.finish()?;
     need_client(zone)?;
-    let listing = Listing { zone, parked: call.request.park()?, found: Vec::new(), total: 0 };
-    if zone.store().is_some() {
-        listing.read_store(0)
-    } else {
-        nginx::later(|| listing.scan(0))
+    let listing = Listing { zone, found: Vec::new(), total: 0 };
+    if zone.store().is_none() {
+        return steps::answer(call.request, listing.scan());
     }
+    listing.read_store(call.request.park()?, 0);
     Ok(None)
 }
 
 struct Listing {
     zone: &'static Zone,
-    parked: Parked,
     found: Vec<(Key, Option<Digest>, Ban)>,
     total: usize,
 }
@@ -96,35 +94,41 @@ impl Listing {
         }
     }
 
-    fn scan(mut self, from: usize) {
-        let (table, now) = (&self.zone.memory().counts, SystemClock.now());
-        let end = if Ban::may_exist(table, now) { table.slots().min(from + SLOTS_IN_STEP) } else { table.slots() };
-        Ban::list(table, from..end, now).for_each(|(key, ban)| self.add(key, None, ban));
-        if end < table.slots() { nginx::later(move || self.scan(end)) } else { self.parked.reply(&self.describe()) }
+    async fn scan(mut self) -> Reply {
+        let (table, mut pace) = (&self.zone.memory().counts, Pace::start());
+        let slots = if Ban::may_exist(table, SystemClock.now()) { table.slots() } else { 0 };
+        for from in (0..slots).step_by(SLOTS_AT_ONCE) {
+            let bans = Ban::list(table, from..from + SLOTS_AT_ONCE, SystemClock.now());
+            bans.for_each(|(key, ban)| self.add(key, None, ban));
+            pace.keep().await;
+        }
+        self.describe().await
     }
 
     /// Only the store knows the digests, which are what lifts a ban everywhere.
-    fn read_store(mut self, cursor: u64) {
+    fn read_store(mut self, parked: Parked, cursor: u64) {
         let zone = self.zone;
         let Some(client) = zone.store().and_then(|store| store.client()) else { return };
         client.read_bans(zone.name.0, cursor, move |news| {
-            let Some(news) = news else { return reply::send(&self.parked, Err(Fault::store(zone, ""))) };
+            let Some(news) = news else { return reply::send(&parked, Err(Fault::store(zone, ""))) };
             for (digest, ban) in news.bans.into_iter().filter_map(|(digest, ban)| Some((digest, ban?))) {
                 self.add(zone.key_of(digest), Some(digest), ban);
             }
-            if news.has_more { self.read_store(news.cursor) } else { self.parked.reply(&self.describe()) }
+            match news.has_more {
+                true => self.read_store(parked, news.cursor),
+                false => steps::answer_parked(parked, Box::pin(self.describe())),
+            }
         });
     }
 
-    fn describe(&self) -> Reply {
-        let mut found: Vec<_> = self.found.iter().collect();
-        found.sort_by_key(|(.., ban)| std::cmp::Reverse(ban.ends_in));
-        let entry = |(key, digest, ban): &(Key, Option<Digest>, Ban)| {
-            let label = self.zone.stats().and_then(|stats| stats.ban_label(*key));
-            let mut entry = subject::describe(self.zone, subject::id_of(*key, *digest), label);
+    async fn describe(mut self) -> Reply {
+        self.found.sort_unstable_by_key(|(.., ban)| std::cmp::Reverse(ban.ends_in));
+        let entries = self.found.into_iter().map(|(key, digest, ban)| {
+            let label = self.zone.stats().and_then(|stats| stats.ban_label(key));
+            let mut entry = subject::describe(self.zone, subject::id_of(key, digest), label);
             entry["banned_for"] = seconds(ban.ends_in).into();
             entry
-        };
-        reply::json(&json!({ "total": self.total, "bans": found.into_iter().map(entry).collect::<Value>() }))
+        });
+        reply::list(json!({ "total": self.total }), "bans", entries).await
     }
 }

@@ -15,17 +15,26 @@ pub fn admit(request: Request<'_>, api: &ApiOptions, writes: bool) -> Result<(),
         return refuse("the API is read-only without write=on");
     }
     // Any page that an operator's browser shows could otherwise send a form here.
-    if writes && request.variable("http_sec_fetch_site").is_some_and(|site| !matches!(site, b"same-origin" | b"none")) {
+    if writes && is_cross_site(request) {
         return refuse("a page of another site may not change limits");
     }
     Ok(())
 }
 
+fn is_cross_site(request: Request<'_>) -> bool {
+    match (request.variable("http_sec_fetch_site"), request.variable("http_origin")) {
+        (Some(site), _) => !matches!(site, b"same-origin" | b"none"),
+        // Over plain HTTP, browsers send the first only to loopback.
+        (None, Some(origin)) => origin.splitn(3, |byte| *byte == b'/').nth(2) != request.variable("http_host"),
+        (None, None) => false,
+    }
+}
+
 fn is_local(request: Request<'_>) -> bool {
-    // The socket's peer is `$realip_remote_addr`, or without the realip module `$remote_addr`.
-    let addresses = ["remote_addr", "realip_remote_addr", "proxy_protocol_addr"];
-    let mut addresses = addresses.into_iter().filter_map(|name| request.variable(name));
-    addresses.all(is_own_address)
+    // Not `$remote_addr`, which keeps its old value if something has read it before realip.
+    let client = request.address_text();
+    let others = ["realip_remote_addr", "proxy_protocol_addr"].into_iter().filter_map(|name| request.variable(name));
+    others.chain([client]).all(is_own_address)
         && ["http_forwarded", "http_x_forwarded_for"].iter().all(|name| request.variable(name).is_none())
 }
 

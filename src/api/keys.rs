@@ -170,7 +170,7 @@ fn describe_books(books: &Books, usage: Usage) -> Value {
         Limit::Concurrency(_) => json!({ "kind": "conn", "used": usage.count }),
         Limit::Quota(quota) => json!({
             "kind": "count", "window": quota.window().to_string(), "used": quota.used(usage),
-        "reset": books.limit.standing(usage, 0).and_then(|standing| standing.reset).map(seconds),
+            "reset": books.limit.standing(usage, 0).and_then(|standing| standing.reset).map(seconds),
         }),
     };
     state["limit"] = standing.map(|standing| standing.limit).into();

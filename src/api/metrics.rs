@@ -2,8 +2,10 @@
 
 use std::fmt::{Display, Write};
 
+use super::reply;
+use super::steps::Pace;
 use crate::config::MainConf;
-use crate::nginx::Word;
+use crate::nginx::{Reply, Word};
 use crate::rules::RuleBook;
 use crate::stats::{Distribution, Figures, RESULTS, Stats};
 
@@ -38,15 +40,15 @@ fn label(name: &str, value: Word) -> String {
     format!("{name}=\"{}\"", value.to_string().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
 }
 
-pub fn render(main: &MainConf) -> String {
-    let mut out = Exposition::default();
-    write_zones(&mut out, main);
-    write_rules(&mut out, main);
+pub async fn render(main: &MainConf) -> Reply {
+    let (mut out, mut pace) = (Exposition::default(), Pace::start());
+    write_zones(&mut out, main, &mut pace).await;
+    write_rules(&mut out, main, &mut pace).await;
     write_stores(&mut out, main);
-    out.text
+    reply::text("text/plain; version=0.0.4; charset=utf-8", out.text)
 }
 
-fn write_zones(out: &mut Exposition, main: &MainConf) {
+async fn write_zones(out: &mut Exposition, main: &MainConf, pace: &mut Pace) {
     type Read = fn(&Figures) -> u64;
     const PLAIN: [(&str, &str, &str, Read); 6] = [
         ("keys", "gauge", "Live records in the zone; an estimate in zones over 1m.", |zone| zone.keys),
@@ -56,10 +58,11 @@ fn write_zones(out: &mut Exposition, main: &MainConf) {
         ("banned_keys", "gauge", "Keys that are banned now; an estimate in zones over 1m.", |zone| zone.banned_keys),
         ("bans_total", "counter", "Bans that began on this machine.", |zone| zone.bans),
     ];
-    let read = |zone: &&'static crate::zone::Zone| {
-        zone.stats().map(|stats| (label("zone", zone.name), stats, stats.of_zone(zone)))
-    };
-    let zones: Vec<(String, &Stats, Figures)> = main.zones.iter().filter_map(read).collect();
+    let mut zones = Vec::new();
+    for zone in &main.zones {
+        zones.extend(zone.stats().map(|stats| (label("zone", zone.name), stats, stats.of_zone(zone))));
+        pace.keep().await;
+    }
 
     out.family("requests_total", "counter", "Requests that the zone applied to, by what it did to them.");
     for (zone, _, figures) in &zones {
@@ -75,27 +78,29 @@ fn write_zones(out: &mut Exposition, main: &MainConf) {
     }
 }
 
-fn write_rules(out: &mut Exposition, main: &MainConf) {
+async fn write_rules(out: &mut Exposition, main: &MainConf, pace: &mut Pace) {
     let books =
         main.zones.iter().filter_map(|zone| Some((label("zone", zone.name), zone.shape.rule_book()?, zone.stats()?)));
     let books: Vec<(String, &RuleBook, &Stats)> = books.collect();
-    let mut rules = Vec::new();
-    for (zone, book, stats) in &books {
-        // A rule's name needs no escaping.
-        let read =
-            |rule: &limit_traffic_rules::Rule| (format!("{zone},rule=\"{}\"", rule.name), stats.of_rule(&rule.name));
-        rules.extend(book.in_force().rules.all().iter().map(read));
-    }
 
+    let mut costs = Exposition::default();
     out.family("rule_requests_total", "counter", "Requests that the rule applied to, by what it did to them.");
-    for (rule, figures) in &rules {
-        // With thousands of rules, series that stay at zero would be most of the reply.
-        let occurred =
-            RESULTS.iter().zip(figures.requests).filter(|((_, result), count)| *count > 0 || *result == "passed");
-        occurred.for_each(|((_, result), count)| out.sample("", format_args!("{rule},result=\"{result}\""), count));
+    costs.family("rule_cost_total", "counter", "Cost of the requests that the rule admitted, as settled.");
+    for (zone, book, stats) in &books {
+        for rule in book.in_force().rules.all() {
+            // A rule's name needs no escaping.
+            let (labels, figures) = (format!("{zone},rule=\"{}\"", rule.name), stats.of_rule(&rule.name));
+            for ((_, result), count) in RESULTS.iter().zip(figures.requests) {
+                // With thousands of rules, series that stay at zero would be most of the reply.
+                if count > 0 || *result == "passed" {
+                    out.sample("", format_args!("{labels},result=\"{result}\""), count);
+                }
+            }
+            costs.sample("", labels, figures.cost);
+            pace.keep().await;
+        }
     }
-    out.family("rule_cost_total", "counter", "Cost of the requests that the rule admitted, as settled.");
-    rules.iter().for_each(|(rule, figures)| out.sample("", rule, figures.cost));
+    out.text += &costs.text;
     out.family("rules", "gauge", "Rules in force.");
     books.iter().for_each(|(zone, book, _)| out.sample("", zone, book.in_force().rules.all().len()));
     out.family("rules_last_load_successful", "gauge", "0 while the rules file is bad and older rules stay in force.");

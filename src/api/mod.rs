@@ -5,6 +5,7 @@ mod gate;
 mod keys;
 mod metrics;
 mod reply;
+mod steps;
 mod subject;
 mod zones;
 
@@ -30,26 +31,32 @@ pub fn serve(request: Request<'_>) -> Option<Reply> {
 
 fn route(request: Request<'_>) -> Served {
     let (api, main) = request.location().api.zip(nginx::running_conf()).ok_or_else(Fault::no_route)?;
-    let method = match request.variable("request_method").unwrap_or_default() {
+    let method = match request.method() {
         b"HEAD" => b"GET",
         method => method,
     };
     gate::admit(request, &api, method != b"GET")?;
 
     let path = request.variable("uri").and_then(|uri| uri.strip_prefix(api.prefix.0)).ok_or_else(Fault::no_route)?;
-    let path = path.strip_prefix(b"/").unwrap_or(path);
+    let path = match path {
+        _ if api.prefix.0.ends_with(b"/") => path,
+        [b'/', path @ ..] => path,
+        // The page finds the routes by relative links.
+        [] if method == b"GET" => return Ok(Some(reply::redirect([api.prefix.0, b"/"].concat()))),
+        _ => return Err(Fault::no_route()),
+    };
     if let Some(path) = path.strip_prefix(b"v1/zones/").filter(|path| !path.is_empty()) {
         let (zone, part) = find_zone(main, path)?;
         let query = Query::parse(request.variable("args").unwrap_or_default())?;
         return route_in_zone(Call { request, query }, method, zone, part);
     }
-    let reply = match path {
-        b"" => |_| reply::page(PAGE),
-        b"metrics" => |main| reply::text("text/plain; version=0.0.4; charset=utf-8", metrics::render(main)),
-        b"v1/zones" | b"v1/zones/" => |main| reply::json(&zones::describe_all(main)),
-        _ => return Err(Fault::no_route()),
-    };
-    if method == b"GET" { Ok(Some(reply(main))) } else { Err(Fault::method("GET, HEAD")) }
+    match (path, method) {
+        (b"", b"GET") => Ok(Some(reply::page(PAGE))),
+        (b"metrics", b"GET") => steps::answer(request, metrics::render(main)),
+        (b"v1/zones" | b"v1/zones/", b"GET") => steps::answer(request, zones::describe_all(main)),
+        (b"" | b"metrics" | b"v1/zones" | b"v1/zones/", _) => Err(Fault::method("GET, HEAD")),
+        _ => Err(Fault::no_route()),
+    }
 }
 
 /// The zone that a path begins with, and the rest. A zone's name may itself have a slash.
@@ -60,14 +67,10 @@ fn find_zone<'p>(main: &MainConf, path: &'p [u8]) -> Result<(&'static Zone, &'p 
 }
 
 fn route_in_zone(mut call: Call<'_>, method: &[u8], zone: &'static Zone, part: &[u8]) -> Served {
-    let read = |mut call: Call<'_>, describe: fn(&Zone) -> Result<Reply, Fault>| {
-        call.query.finish()?;
-        describe(zone).map(Some)
-    };
     match (part, method) {
-        (b"" | b"/", b"GET") => read(call, |zone| Ok(reply::json(&zones::describe(zone)))),
-        (b"/top", b"GET") => read(call, |zone| Ok(zones::top(zone))),
-        (b"/rules", b"GET") => read(call, zones::rules),
+        (b"" | b"/", b"GET") => zones::show(&mut call, zone),
+        (b"/top", b"GET") => zones::top(&mut call, zone),
+        (b"/rules", b"GET") => zones::rules(&mut call, zone),
         (b"" | b"/" | b"/top" | b"/rules", _) => Err(Fault::method("GET, HEAD")),
         (b"/keys", b"GET") => keys::show(&mut call, zone),
         (b"/keys", b"DELETE") => keys::reset(&mut call, zone),

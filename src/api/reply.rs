@@ -3,8 +3,9 @@
 use limit_traffic_core::Nanos;
 use limit_traffic_core::internal::QueryError;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::steps::Pace;
 use crate::nginx::{NoMemory, Parked, Reply};
 use crate::zone::Zone;
 
@@ -75,6 +76,25 @@ pub fn text(content_type: &'static str, body: String) -> Reply {
 
 pub fn json(value: &impl Serialize) -> Reply {
     text("application/json", serde_json::to_string_pretty(value).unwrap_or_default() + "\n")
+}
+
+/// The members of the object `head`, and then a list of any length with an item on each line.
+pub async fn list(head: Value, name: &str, items: impl Iterator<Item = impl Serialize>) -> Reply {
+    let (mut pace, head) = (Pace::start(), head.to_string());
+    let mut reply = text("application/json", format!("{},\"{name}\":[", head.strip_suffix('}').unwrap_or(&head)));
+    for (index, item) in items.enumerate() {
+        reply.body.extend_from_slice(if index == 0 { b"\n" } else { b",\n" });
+        // Writing to memory cannot fail.
+        let _ = serde_json::to_writer(&mut reply.body, &item);
+        pace.keep().await;
+    }
+    reply.body.extend_from_slice(b"\n]}\n");
+    reply
+}
+
+/// With this status, nginx makes the body the `Location`.
+pub fn redirect(path: Vec<u8>) -> Reply {
+    Reply { status: 301, body: path, ..text("text/html", String::new()) }
 }
 
 pub fn page(html: &str) -> Reply {

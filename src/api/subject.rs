@@ -1,7 +1,9 @@
 //! A key as callers name it, and as replies show it.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
+use std::str::FromStr;
 
+use ipnet::IpNet;
 use limit_traffic_core::Key;
 use limit_traffic_core::internal::{Label, Query};
 use limit_traffic_redis::Digest;
@@ -70,15 +72,27 @@ fn read_id(zone: &Zone, id: &[u8]) -> Option<(Key, Option<Digest>)> {
 
 /// The text that the zone's KEY has for the client that the caller means.
 fn key_text(call: &Call<'_>, zone: &Zone, key: Vec<u8>) -> Result<Vec<u8>, Fault> {
-    let address = str::from_utf8(&key).ok().and_then(|text| text.parse::<IpAddr>().ok());
-    match (zone.shape.key_variable(), address) {
+    match (zone.shape.key_variable(), parse(&key)) {
         _ if key.is_empty() => Err(Fault::bad("\"key\" is empty, and an empty key is never limited")),
         (Some(b"binary_remote_addr"), Some(IpAddr::V4(address))) => Ok(address.octets().into()),
         (Some(b"binary_remote_addr"), Some(IpAddr::V6(address))) => Ok(address.octets().into()),
-        (Some(b"binary_remote_addr"), None) => Err(Fault::bad("\"key\" must be an IP address in this zone")),
+        (Some(b"binary_remote_addr"), None) if key != b"unix:" => {
+            Err(Fault::bad("\"key\" must be an IP address in this zone"))
+        }
         (Some(b"limit_traffic_addr"), Some(address)) => Ok(report::network_of(call.request, address)?.into()),
+        (Some(b"limit_traffic_addr"), None) => Ok(parse(&key).map_or(key, network_text)),
         _ => Ok(key),
     }
+}
+
+fn parse<T: FromStr>(text: &[u8]) -> Option<T> {
+    str::from_utf8(text).ok()?.parse().ok()
+}
+
+/// As `$limit_traffic_addr` writes it.
+fn network_text(network: IpNet) -> Vec<u8> {
+    let is_one_address = network.prefix_len() == network.max_prefix_len();
+    if is_one_address { network.addr().to_string() } else { network.trunc().to_string() }.into()
 }
 
 /// The rule, and the key's text unless an id stands for its attributes.
@@ -119,7 +133,10 @@ pub fn describe(zone: &Zone, id: u128, label: Option<Label<impl AsRef<[u8]>>>) -
     };
     let text = address.as_ref().map_or(text, String::as_bytes);
     let lossy = |text: &[u8]| String::from_utf8_lossy(text).into_owned();
+    // Without its length, the API's own location might mask it.
+    let is_unmasked = zone.shape.key_variable() == Some(b"limit_traffic_addr") && parse::<Ipv6Addr>(text).is_some();
     let (key, query) = match (zone.shape.rule_book(), label.is_whole) {
+        (None, true) if is_unmasked => (lossy(text), format!("key={}/128", lossy(text))),
         (None, true) => (lossy(text), ["key="].into_iter().chain(Query::escape(text)).collect()),
         (None, false) => (lossy(text) + "…", format!("id={id}")),
         (Some(_), true) => (lossy(&Query::unescape(text)), lossy(text)),

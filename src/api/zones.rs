@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::reply::{self, Fault};
-use super::subject;
+use super::reply::{self, Fault, Served};
+use super::{Call, steps, subject};
 use crate::config::MainConf;
 use crate::nginx::{Reply, Word};
 use crate::stats::{RESULTS, Stats};
@@ -21,14 +21,17 @@ impl Serialize for Requests {
     }
 }
 
-pub fn describe_all(main: &MainConf) -> Value {
-    json!({
-        "zones": main.zones.iter().map(|zone| describe(zone)).collect::<Value>(),
-        "stores": main.stores.iter().map(|store| describe_store(store)).collect::<Value>(),
-    })
+pub async fn describe_all(main: &MainConf) -> Reply {
+    let stores: Value = main.stores.iter().map(|store| describe_store(store)).collect();
+    reply::list(json!({ "stores": stores }), "zones", main.zones.iter().map(|zone| describe(zone))).await
 }
 
-pub fn describe(zone: &Zone) -> Value {
+pub(super) fn show(call: &mut Call<'_>, zone: &Zone) -> Served {
+    call.query.finish()?;
+    Ok(Some(reply::json(&describe(zone))))
+}
+
+fn describe(zone: &Zone) -> Value {
     let Some(stats) = zone.stats() else { return Value::Null };
     let (figures, delays) = (stats.of_zone(zone), stats.delays.read());
     json!({
@@ -69,22 +72,15 @@ fn describe_store(store: &Store) -> Value {
     })
 }
 
-pub fn top(zone: &Zone) -> Reply {
+pub(super) fn top(call: &mut Call<'_>, zone: &'static Zone) -> Served {
+    call.query.finish()?;
     let entries = zone.stats().map(Stats::heaviest).unwrap_or_default().into_iter().map(|(label, tally)| {
         let mut entry = subject::describe(zone, label.id, Some(label));
         (entry["requests"], entry["cost"], entry["refusals"]) =
             (tally.requests.into(), tally.cost.into(), tally.refusals.into());
         entry
     });
-    reply::json(&json!({ "size": zone.options.top, "top": entries.collect::<Value>() }))
-}
-
-#[derive(Serialize)]
-struct RulesInForce<'a> {
-    file: String,
-    loaded_at: u64,
-    error: Option<String>,
-    rules: Vec<RuleInForce<'a>>,
+    steps::answer(call.request, reply::list(json!({ "size": zone.options.top }), "top", entries))
 }
 
 #[derive(Serialize)]
@@ -95,15 +91,18 @@ struct RuleInForce<'a> {
     cost: u64,
 }
 
-pub fn rules(zone: &Zone) -> Result<Reply, Fault> {
+pub(super) fn rules(call: &mut Call<'_>, zone: &'static Zone) -> Served {
+    call.query.finish()?;
     let no_rules = || Fault::new(404, format!("zone \"{}\" is not a rules zone", zone.name));
     let (book, stats) = zone.shape.rule_book().zip(zone.stats()).ok_or_else(no_rules)?;
-    let edition = book.in_force();
-    let rules = edition.rules.all().iter().map(|rule| {
-        let figures = stats.of_rule(&rule.name);
-        let (name, rule) = (&*rule.name, serde_json::from_str(&rule.json).ok());
-        RuleInForce { name, rule, requests: Requests(figures.requests), cost: figures.cost }
-    });
-    let (file, loaded_at, error) = (book.file.display().to_string(), book.loaded_at(), book.error());
-    Ok(reply::json(&RulesInForce { file, loaded_at, error, rules: rules.collect() }))
+    let (file, edition) = (book.file.display().to_string(), book.in_force());
+    let head = json!({ "file": file, "loaded_at": book.loaded_at(), "error": book.error() });
+    steps::answer(call.request, async move {
+        let rules = edition.rules.all().iter().map(|rule| {
+            let figures = stats.of_rule(&rule.name);
+            let (name, rule) = (&*rule.name, serde_json::from_str(&rule.json).ok());
+            RuleInForce { name, rule, requests: Requests(figures.requests), cost: figures.cost }
+        });
+        reply::list(head, "rules", rules).await
+    })
 }

@@ -21,6 +21,9 @@ pub fn read_api(conf: &Conf, main: &mut MainConf, location: &mut LocationConf) -
         switch.map(Option::unwrap_or_default)
     };
     let prefix = conf.location_prefix().ok_or(ConfigError::NeedsPrefix(directive))?;
+    if conf.is_exact_location() {
+        return Err(ConfigError::Expected("location", prefix, "a prefix, since the API's routes lie below it"));
+    }
     set(directive, &mut location.api, ApiOptions { prefix, write: is_on("write=")?, remote: is_on("remote=")? })?;
     conf.serve_api();
     main.has_api = true;

@@ -10,7 +10,7 @@ use crate::rules::{Attribute, RuleBook};
 
 const MOST_ATTRIBUTES: usize = 64;
 /// The API's queries have these beside a key's attributes.
-const RESERVED: [&str; 3] = ["rule", "for", "cost"];
+const RESERVED: [&str; 4] = ["rule", "id", "for", "cost"];
 
 pub fn read_rules_zone(conf: &Conf, main: &mut MainConf) -> Result<(), ConfigError> {
     let ((directive, words), position) = (conf.words(), conf.position());
@@ -36,7 +36,7 @@ fn read_attribute(conf: &Conf, word: Word, values: &[Word], others: &[Attribute]
     let name =
         str::from_utf8(word.0).ok().filter(is_name).ok_or(refuse("made of letters, digits, \"_\", \".\" and \"-\""))?;
     match values {
-        _ if RESERVED.contains(&name) => Err(refuse("other than \"rule\", \"for\" and \"cost\"")),
+        _ if RESERVED.contains(&name) => Err(refuse("other than \"rule\", \"id\", \"for\" and \"cost\"")),
         _ if others.iter().any(|other| other.name == name) => Err(refuse("declared only once")),
         _ if others.len() == MOST_ATTRIBUTES => Err(refuse("one of at most 64")),
         [value] => Ok(Attribute { name, value: conf.compile(*value)? }),

@@ -33,6 +33,12 @@ impl Conf {
         (name.starts_with(b"/") && !is_regex).then_some(Word(name))
     }
 
+    /// Whether this level is a `location =`.
+    pub fn is_exact_location(&self) -> bool {
+        // SAFETY: the core location is valid.
+        unsafe { (*self.core_location()).exact_match() != 0 }
+    }
+
     /// Whether this level is an `if` or a `limit_except`.
     pub fn is_inner_block(&self) -> bool {
         // SAFETY: the core location is valid.
@@ -61,6 +67,12 @@ unsafe extern "C" fn on_content(raw: *mut ngx_http_request_t) -> ngx_int_t {
 }
 
 impl<'r> Request<'r> {
+    /// A subrequest's own, whereas `$request_method` is its parent's.
+    pub fn method(self) -> &'r [u8] {
+        // SAFETY: the text is static or lives as long as the request.
+        unsafe { bytes((*self.0).method_name) }
+    }
+
     /// A variable's value, by its name in lower case. `None` if it is unset or unknown.
     pub fn variable(self, name: &'static str) -> Option<&'r [u8]> {
         let mut name = string(name.as_bytes());

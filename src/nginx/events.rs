@@ -11,7 +11,7 @@ use std::{mem, ptr};
 use limit_traffic_core::Nanos;
 use nginx_sys::{
     ngx_add_timer, ngx_connection_t, ngx_current_msec, ngx_cycle, ngx_del_timer, ngx_event_t, ngx_exiting,
-    ngx_get_connection, ngx_handle_read_event, ngx_post_event, ngx_posted_events,
+    ngx_get_connection, ngx_handle_read_event, ngx_post_event, ngx_posted_events, ngx_posted_next_events,
 };
 
 use super::guard::guard;
@@ -103,12 +103,23 @@ pub fn flush_soon() {
 
 /// Runs `job` once the loop has seen to its connections, which lets long work go in short steps.
 pub fn later(job: impl FnOnce() + 'static) {
-    unsafe extern "C" fn on_later(_: *mut ngx_event_t) {
+    unsafe extern "C" fn on_later(event: *mut ngx_event_t) {
+        // SAFETY: the event is static, and only a running timer is deleted.
+        unsafe {
+            if (*event).timer_set() != 0 {
+                ngx_del_timer(event);
+            }
+        }
         JOBS.with(|jobs| jobs.take()).into_iter().for_each(|job| _ = guard(Log::main, job));
     }
     JOBS.with(|jobs| jobs.borrow_mut().push(Box::new(job)));
-    // SAFETY: the event is static, and adding a timer again only moves it.
-    unsafe { ngx_add_timer(prepare(&raw mut LATER, on_later), 1) };
+    // SAFETY: the event is static, posting it twice is posting it once, and adding a timer again only moves it.
+    unsafe {
+        let event = prepare(&raw mut LATER, on_later);
+        // A timer alone would take a whole `timer_resolution`. This one only keeps an exiting worker alive.
+        ngx_post_event(event, &raw mut ngx_posted_next_events);
+        ngx_add_timer(event, 60_000);
+    }
 }
 
 /// Keeps an exiting worker alive, or lets it go: nginx waits only for timers.

@@ -31,6 +31,8 @@ pub struct FromRule<'r> {
     /// What the use says that the request costs.
     pub request_cost: u64,
     pub stats_row: Option<usize>,
+    /// Whether the rule's cost is counted with this limit: its first that is no dry run, or else its first.
+    pub counts_cost: bool,
 }
 
 impl FromRule<'_> {
@@ -78,7 +80,9 @@ pub fn add_checks<'r>(
             has_own_cost: false,
             request_cost,
             stats_row: zone.stats().and_then(|stats| edition.stats_row(index, stats)),
+            counts_cost: true,
         };
+        let first_enforced = rule.limits.iter().position(|own| !own.dry_run).unwrap_or(0);
         if rule.limits.is_empty() {
             let mut watching = subject.apply(request, planned, &NO_LIMIT, 0, planned.mode)?;
             watching.rule = Some(pool.keep(from)?);
@@ -95,6 +99,7 @@ pub fn add_checks<'r>(
                 limit: number,
                 status: own.status,
                 has_own_cost: own.cost.is_some(),
+                counts_cost: number == first_enforced,
                 ..from
             })?);
             bans::apply(&mut applied);

@@ -16,8 +16,7 @@ pub fn count_decision(checks: &[Applied<'_>]) {
         for of_key in of_use.chunk_by(|one, next| one.check.key() == next.check.key()) {
             let first = &of_key[0];
             // A cost that will be settled is counted then.
-            let is_final =
-                first.planned.limit.settle.is_none() && of_key.iter().any(|applied| applied.check.is_granted());
+            let is_final = first.planned.limit.settle.is_none() && of_key.iter().any(counts_cost);
             count(stats, first, Some(status_of(of_key)), if is_final { first.request_cost() } else { 0 });
             if of_key.iter().any(|applied| matches!(applied.check.outcome().ruling, Ruling::Banned(_))) {
                 stats.label_ban(first.zone(), first.check.key(), label(first));
@@ -28,10 +27,13 @@ pub fn count_decision(checks: &[Applied<'_>]) {
 
 /// `cost` is `None` where the reserved one stands.
 pub fn count_settled(applied: &Applied<'_>, cost: Option<u64>) {
-    let is_first = applied.rule.is_none_or(|rule| rule.limit == 0);
-    if let Some(stats) = applied.zone().stats().filter(|_| is_first && applied.check.is_granted()) {
+    if let Some(stats) = applied.zone().stats().filter(|_| counts_cost(applied)) {
         count(stats, applied, None, cost.unwrap_or(applied.request_cost()));
     }
+}
+
+fn counts_cost(applied: &Applied<'_>) -> bool {
+    applied.check.is_granted() && applied.rule.is_none_or(|rule| rule.counts_cost)
 }
 
 fn status_of(checks: &[Applied<'_>]) -> Status {

@@ -1,7 +1,9 @@
 //! What the workers share about a rules file: its last good text, and its last error.
 //!
-//! A text goes into the cell that the current edition is not in, and is then announced by its number,
-//! so a worker that is killed while it posts harms nothing.
+//! A text goes into the cell that the current edition is not in, and is then announced by one word:
+//! its hash, with the cell in the lowest bit. So a worker that is killed while it posts harms nothing.
+//! A stalled one may post late, or into another's text. What is known of the file is therefore noted
+//! together with the edition, and a mismatch has the file read again.
 
 use std::io;
 use std::sync::atomic::AtomicU64;
@@ -15,14 +17,17 @@ use super::file::hash;
 use crate::system::SystemClock;
 
 const TEXT_WORDS: usize = TextCell::words_for(MAX_FILE_BYTES);
-const ERROR_WORDS: usize = TextCell::words_for(1024);
+/// Room for the longest path and its cause.
+const ERROR_WORDS: usize = TextCell::words_for(8192);
 
 #[derive(Clone, Copy)]
 enum Field {
-    /// Of the file as it was last dealt with.
-    Signature,
     Edition,
-    TextHash,
+    /// A hash of the file's signature when it was last dealt with, and of the edition that resulted.
+    Seen,
+    /// An edition whose cell holds some other text.
+    Spoilt,
+    ErrorHash,
     LoadedAt,
     /// Until when a worker has the turn to look at the file.
     TakenUntil,
@@ -32,6 +37,10 @@ pub struct Board {
     fields: Shared<AtomicU64>,
     texts: Shared<AtomicU64>,
     error: Shared<AtomicU64>,
+}
+
+fn is_text_of(edition: u64, text: &[u8]) -> bool {
+    hash(text) >> 1 == edition >> 1
 }
 
 impl Board {
@@ -44,19 +53,13 @@ impl Board {
         self.fields[field as usize].load(SeqCst)
     }
 
-    fn set(&self, field: Field, value: u64) {
-        self.fields[field as usize].store(value, SeqCst);
+    /// Returns what it held.
+    fn set(&self, field: Field, value: u64) -> u64 {
+        self.fields[field as usize].swap(value, SeqCst)
     }
 
     fn cell(&self, edition: u64) -> TextCell<'_> {
-        TextCell(&self.texts[(edition % 2) as usize * TEXT_WORDS..][..TEXT_WORDS])
-    }
-
-    /// Edition 0 needs no cell: every worker inherits it from the master.
-    pub fn begin(&self, signature: u64, text: &[u8]) {
-        self.set(Field::TextHash, hash(text));
-        self.set(Field::LoadedAt, SystemClock.unix().0 / Nanos::SECOND.0);
-        self.set(Field::Signature, signature);
+        TextCell(&self.texts[(edition & 1) as usize * TEXT_WORDS..][..TEXT_WORDS])
     }
 
     pub fn take_turn(&self, length: Nanos) -> bool {
@@ -70,40 +73,40 @@ impl Board {
     }
 
     pub fn has_seen(&self, signature: u64) -> bool {
-        self.get(Field::Signature) == signature
+        self.get(Field::Seen) == hash((signature, self.edition()))
     }
 
-    pub fn has_text(&self, text: &[u8]) -> bool {
-        self.get(Field::TextHash) == hash(text)
+    /// The current edition, if this is its text.
+    pub fn edition_of(&self, text: &[u8]) -> Option<u64> {
+        Some(self.edition()).filter(|edition| *edition != self.get(Field::Spoilt) && is_text_of(*edition, text))
     }
 
-    /// Returns the new edition's number.
-    pub fn post(&self, signature: u64, text: &[u8]) -> u64 {
-        let edition = self.edition() + 1;
+    /// Returns the new edition.
+    pub fn post(&self, text: &[u8]) -> u64 {
+        let edition = (hash(text) & !1) | (!self.edition() & 1);
         self.cell(edition).write(text);
+        self.set(Field::Spoilt, 0);
         self.set(Field::Edition, edition);
-        self.begin(signature, text);
+        self.set(Field::LoadedAt, SystemClock.unix().0 / Nanos::SECOND.0);
         edition
     }
 
-    /// Notes that the file with `signature` has been dealt with. True if `error` is news.
-    pub fn conclude(&self, signature: u64, error: Option<&str>) -> bool {
-        let before = self.error();
+    /// Notes that the file with `signature` leaves `edition` in force. True if `error` is news.
+    pub fn conclude(&self, signature: u64, edition: u64, error: Option<&str>) -> bool {
         TextCell(&self.error).write(error.unwrap_or_default().as_bytes());
-        self.set(Field::Signature, signature);
-        self.error() != before
+        self.set(Field::Seen, hash((signature, edition)));
+        self.set(Field::ErrorHash, hash(error)) != hash(error)
     }
 
     pub fn edition(&self) -> u64 {
         self.get(Field::Edition)
     }
 
-    /// `None` if two workers have posted at once, which has the file read again.
+    /// `None` if it has been overwritten, which has the file read again.
     pub fn text(&self, edition: u64) -> Option<Vec<u8>> {
-        let text = self.cell(edition).read();
-        if text.is_none() {
-            self.set(Field::TextHash, 0);
-            self.set(Field::Signature, 0);
+        let text = self.cell(edition).read().filter(|text| is_text_of(edition, text));
+        if text.is_none() && self.set(Field::Spoilt, edition) != edition {
+            self.set(Field::Seen, 0);
         }
         text
     }

@@ -29,7 +29,7 @@ pub struct Attribute {
 
 /// One version of the rules.
 pub struct Edition {
-    /// The board's, when it was posted. The one read with the configuration is 0.
+    /// What the board calls it.
     pub number: u64,
     pub rules: Rules,
     stats_rows: Vec<OnceCell<Option<usize>>>,
@@ -63,8 +63,9 @@ impl RuleBook {
         let signature = file::signature(&self.file);
         let text = file::read(&self.file)?;
         let rules = Rules::parse(&text, &self.names())?;
-        self.board.begin(signature, &text);
-        self.in_force.get_or_init(|| RefCell::new(Edition::new(0, rules)));
+        let edition = self.board.post(&text);
+        self.board.conclude(signature, edition, None);
+        self.in_force.get_or_init(|| RefCell::new(Edition::new(edition, rules)));
         Ok(())
     }
 

@@ -44,26 +44,36 @@ impl RuleBook {
             return;
         }
         let text = match file::read(&self.file) {
-            Err(error) => return self.conclude(zone, signature, Some(error)),
-            Ok(text) if self.board.has_text(&text) => return self.conclude(zone, signature, None),
             Ok(text) => text,
+            Err(error) => return self.conclude(zone, signature, Err(error)),
         };
+        if let Some(edition) = self.board.edition_of(&text) {
+            return self.conclude(zone, signature, Ok(edition));
+        }
         let loader = Loader::new(text.clone(), &self.names());
         let post = move |rules: Result<Rules, RulesError>| {
-            let adopt = |rules: Rules| {
-                let (count, file) = (rules.all().len(), self.file.display());
-                self.place().replace(Edition::new(self.board.post(signature, &text), rules));
-                Log::main()
-                    .write(Level::Notice, format_args!("loaded {count} rules from \"{file}\" into zone \"{zone}\""));
-            };
-            self.conclude(zone, signature, rules.map(adopt).err().map(LoadError::from));
+            self.conclude(zone, signature, rules.map(|rules| self.post(zone, &text, rules)).map_err(LoadError::from));
         };
         self.load(loader, true, Box::new(post));
     }
 
-    fn conclude(&self, zone: Word, signature: u64, error: Option<LoadError>) {
-        let error = error.map(|error| format!("rules file \"{}\" {error}", self.file.display()));
-        if let (true, Some(error)) = (self.board.conclude(signature, error.as_deref()), error) {
+    /// Returns the edition.
+    fn post(&self, zone: Word, text: &[u8], rules: Rules) -> u64 {
+        // A worker that stalls loses its turn, so another may have been quicker.
+        let edition = self.board.edition_of(text).unwrap_or_else(|| {
+            let (count, file) = (rules.all().len(), self.file.display());
+            let edition = self.board.post(text);
+            Log::main().write(Level::Notice, format_args!("loaded {count} rules from \"{file}\" into zone \"{zone}\""));
+            edition
+        });
+        self.place().replace(Edition::new(edition, rules));
+        edition
+    }
+
+    fn conclude(&self, zone: Word, signature: u64, loaded: Result<u64, LoadError>) {
+        let error = loaded.as_ref().err().map(|error| format!("rules file \"{}\" {error}", self.file.display()));
+        let edition = loaded.unwrap_or_else(|_| self.board.edition());
+        if let (true, Some(error)) = (self.board.conclude(signature, edition, error.as_deref()), error) {
             Log::main().write(Level::Error, format_args!("{error}; zone \"{zone}\" keeps its last good rules"));
         }
     }

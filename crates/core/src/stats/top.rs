@@ -120,11 +120,14 @@ impl Top {
                     return weights[lightest].store(join(weight - 1, slice - idle), Relaxed);
                 }
                 keys[lightest].store(key.bits(), Relaxed);
-                label.write(key, self.place(set * WAYS + lightest).1);
                 (lightest, 0, SLICES)
             }
         };
-        let tallies = self.place(set * WAYS + way).0;
+        let (tallies, label_cell) = self.place(set * WAYS + way);
+        // In each slice, since a label that a kill or a race has torn would hide its key for good.
+        if idle > 0 {
+            label.write(key, label_cell);
+        }
         (0..idle).flat_map(|age| slice_tally(tallies, slice - age)).for_each(|word| word.store(0, Relaxed));
         // What a key weighs fades with the requests that it is owed to.
         let weight = if idle > 0 { weight.min(total(tallies, slice, 0).requests) } else { weight };

@@ -95,6 +95,14 @@ fn a_tally_is_of_the_last_minute() {
 }
 
 #[test]
+fn a_heavy_keys_label_is_written_anew_in_each_slice() {
+    let (top, key) = (Top::new(10).unwrap(), table().key(b"a"));
+    top.add(0, key, label("torn"), REQUEST, secs(600));
+    top.add(0, key, label("a"), REQUEST, secs(615));
+    assert_eq!(heaviest(&top, secs(615)), [("a".to_owned(), 2)]);
+}
+
+#[test]
 fn a_long_text_is_cut_and_says_so() {
     let (labels, key, text) = (Labels::new().unwrap(), table().key(b"a"), "x".repeat(500));
     labels.keep(key, label(&text), |_| false);
