@@ -45,10 +45,14 @@ impl Conf {
         unsafe { (*self.core_location()).noname() != 0 }
     }
 
-    /// Makes [`api::serve`] this level's content handler.
+    /// Makes [`api::serve`] this level's content handler. As with `proxy_pass`, `/limits` then leads to `/limits/`.
     pub fn serve_api(&self) {
+        let has_slash = self.location_prefix().is_some_and(|prefix| prefix.0.ends_with(b"/"));
         // SAFETY: the core location is valid.
-        unsafe { (*self.core_location()).handler = Some(on_content) };
+        unsafe {
+            (*self.core_location()).handler = Some(on_content);
+            (*self.core_location()).set_auto_redirect(has_slash.into());
+        }
     }
 }
 

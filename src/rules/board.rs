@@ -73,7 +73,7 @@ impl Board {
     }
 
     pub fn has_seen(&self, signature: u64) -> bool {
-        self.get(Field::Seen) == hash((signature, self.edition()))
+        self.get(Field::Seen) == hash((Some(signature), self.edition()))
     }
 
     /// The current edition, if this is its text.
@@ -91,8 +91,9 @@ impl Board {
         edition
     }
 
-    /// Notes that the file with `signature` leaves `edition` in force. True if `error` is news.
-    pub fn conclude(&self, signature: u64, edition: u64, error: Option<&str>) -> bool {
+    /// Notes that the file with `signature` leaves `edition` in force; without one it will be read again.
+    /// True if `error` is news.
+    pub fn conclude(&self, signature: Option<u64>, edition: u64, error: Option<&str>) -> bool {
         TextCell(&self.error).write(error.unwrap_or_default().as_bytes());
         self.set(Field::Seen, hash((signature, edition)));
         self.set(Field::ErrorHash, hash(error)) != hash(error)

@@ -64,7 +64,7 @@ impl RuleBook {
         let text = file::read(&self.file)?;
         let rules = Rules::parse(&text, &self.names())?;
         let edition = self.board.post(&text);
-        self.board.conclude(signature, edition, None);
+        self.board.conclude(Some(signature), edition, None);
         self.in_force.get_or_init(|| RefCell::new(Edition::new(edition, rules)));
         Ok(())
     }

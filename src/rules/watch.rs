@@ -72,6 +72,8 @@ impl RuleBook {
 
     fn conclude(&self, zone: Word, signature: u64, loaded: Result<u64, LoadError>) {
         let error = loaded.as_ref().err().map(|error| format!("rules file \"{}\" {error}", self.file.display()));
+        // The cause may pass while the file stays the same, as when a flood has taken every descriptor.
+        let signature = (!matches!(loaded, Err(LoadError::Unreadable(_)))).then_some(signature);
         let edition = loaded.unwrap_or_else(|_| self.board.edition());
         if let (true, Some(error)) = (self.board.conclude(signature, edition, error.as_deref()), error) {
             Log::main().write(Level::Error, format_args!("{error}; zone \"{zone}\" keeps its last good rules"));

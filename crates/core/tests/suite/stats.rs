@@ -82,6 +82,18 @@ fn heavy_keys_stay_through_a_flood_of_light_ones() {
 }
 
 #[test]
+fn a_new_heavy_key_gets_past_steady_keys_and_a_flood() {
+    let (top, table) = (Top::new(100).unwrap(), table());
+    let add = |text: &str| top.add(0, table.key(text.as_bytes()), label(text), REQUEST, START);
+    (0..600).for_each(|number| (0..50).for_each(|_| add(&format!("steady {number}"))));
+    for number in 0..400_000 {
+        add(&if number % 400 < 2 { format!("new {}", number % 400) } else { number.to_string() });
+    }
+    let found = heaviest(&top, START);
+    assert!(found[..2].iter().all(|(text, requests)| text.starts_with("new") && *requests > 500), "{found:?}");
+}
+
+#[test]
 fn a_tally_is_of_the_last_minute() {
     let (top, key) = (Top::new(10).unwrap(), table().key(b"a"));
     let at = |seconds: u64| secs(600 + seconds);

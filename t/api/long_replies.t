@@ -1,0 +1,52 @@
+# Replies that are made in steps arrive whole, and their callers may leave.
+
+use strict;
+use warnings;
+
+use FindBin;
+use lib "$FindBin::Bin/../lib", "$FindBin::Bin/lib";
+use Test::Api;
+use Test::Traffic;
+
+my $RULES = 3000;
+my $nginx = nginx(
+    files       => { 'rules.json' => rules_text(map { { name => "r$_", when => { user => "u$_" } } } 1 .. $RULES) },
+    workers     => 1,
+    log_level   => 'notice',
+    http_config => <<'HTTP', config => <<'SERVER')->start;
+    access_log off;
+    keepalive_requests 1000000;
+    limit_traffic_log_level info;
+    limit_traffic_count_zone $http_x_key zone=closed:16m limit=0 window=1h ban=1h;
+    limit_traffic_rules_zone zone=plans:1m file=rules.json { user $arg_user; }
+HTTP
+    location /limits/ { limit_traffic_api; }
+    location /closed  { limit_traffic_count zone=closed; }
+    location /inside  { auth_request /limits/metrics; empty_gif; }
+SERVER
+
+sub rules_in { my ($response) = @_; return scalar(() = $response->{body} =~ /^limit_traffic_rule_cost_total/mg) }
+
+$nginx->load(path => '/closed', requests => 10_050, connections => 4, key => sub { $_[0] })->run;
+my $bans = $nginx->get('/limits/v1/zones/closed/bans')->{body};
+like $bans, qr/\A\{"total":10050,"bans":\[\n.*\}\n\]\}\n\z/s, 'every ban is counted';
+is scalar(() = $bans =~ /"banned_for"/g), 10_000, 'and 10,000 are listed';
+
+is scalar @{ api($nginx, 'GET plans/rules')->{rules} }, $RULES, 'every rule is listed';
+is rules_in($nginx->request("GET /limits/metrics\nan unread body")), $RULES, 'and has its metrics';
+is $nginx->statuses('/inside'), 200, 'a subrequest may ask';
+
+my $http2 = $nginx->client(http2 => 1);
+my @streams = $http2->begin_streams(('HEAD /limits/metrics') x 3);
+$streams[1]->abort;
+is $_->status, 200, 'a stream outlives a cancelled one' for @streams[ 0, 2 ];
+$nginx->begin("GET /limits/$_")->abort for qw(metrics v1/zones/closed/bans v1/zones/plans/rules);
+
+# The one worker has accepted the first connection by the time that it answers the second.
+my $during_reload = $nginx->begin('GET /limits/metrics');
+$nginx->get('/');
+$nginx->reload;
+is rules_in($during_reload->response), $RULES, 'an exiting worker finishes its reply';
+
+$nginx->finish;
+done_testing;
