@@ -1,5 +1,6 @@
 # make demo     start the vendored nginx and watch the three limiters work
 #                 PORT=18080         the loopback port to use
+#                 KEEP=1             then keep traffic flowing, for the status page, until Ctrl-C
 # make module   build dist/ngx_http_limit_traffic_module.so for the installed nginx
 #                 NGINX=FILE         its binary, if not the one on PATH
 #                 NGINX_SOURCE=DIR   its source, if it is not Debian's or Ubuntu's package
