@@ -4,20 +4,24 @@
 # make module   build dist/ngx_http_limit_traffic_module.so for the installed nginx
 #                 NGINX=FILE         its binary, if not the one on PATH
 #                 NGINX_SOURCE=DIR   its source, if it is not Debian's or Ubuntu's package
+# make install  put that module in nginx's modules directory; takes the same, and DESTDIR
+#                 MODULES_DIR=DIR    that directory, if not the one in `nginx -V`
+# make deb      package it in dist/, for Debian's or Ubuntu's nginx
 # make test     every check; each of its prerequisites also runs alone
 #                 TESTS="t/a.t ..."  only these integration tests
 # make soak     mixed load through 100 worker kills and 100 reloads, on the nginx of `make module`
 #                 ROUNDS=100         that many of each
 # make test-valgrind   the integration tests with the vendored nginx under valgrind; takes TESTS
+# make test-packaging   try `make deb`, `make install` and --add-dynamic-module, within build/
 # make bench    our cost beside stock's, on the nginx of `make module`
 #                 ROWS="NAME ..."    only these rows of bench/rows.py
 #                 MODULE=FILE        a module already built for NGINX
 
-.PHONY: demo module test lint test-unit test-loom test-vendored test-installed test-valgrind soak bench clean
+.PHONY: demo module install deb test lint test-unit test-loom test-vendored test-installed test-valgrind test-packaging soak bench clean
 # The builds share one target directory, and the tests measure time.
 .NOTPARALLEL:
 
-demo module lint bench:
+demo module install deb test-packaging lint bench:
 	@scripts/$@.sh
 
 test: lint test-unit test-loom test-vendored test-installed

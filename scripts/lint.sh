@@ -16,12 +16,16 @@ say "cargo fmt"
 cargo fmt --all --check
 
 say "shellcheck"
-shellcheck --check-sourced .ci/run scripts/*.sh
+shellcheck --check-sourced .ci/run config config.make scripts/*.sh
 
 say "ruff and mypy"
 build/venv/bin/ruff check --quiet
 build/venv/bin/ruff format --quiet --check
 build/venv/bin/mypy
+
+say "licences"
+build/venv/bin/python -m doctest scripts/licenses.py
+build/venv/bin/python scripts/licenses.py check
 
 say "perlcritic"
 perlcritic --quiet t

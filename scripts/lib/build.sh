@@ -57,5 +57,28 @@ build_installed() {
     NGINX_SOURCE_DIR=$configured_tree cargo_build build/installed --no-default-features
     check_module_loads
     module=$PWD/dist/$module_file
-    install -D -m 644 "build/installed/$module_file" "$module"
+    install_module "build/installed/$module_file" "${module%/*}"
+    cksum <"$nginx" >build/installed/nginx.cksum
+}
+
+module_sources() {
+    find .cargo Cargo.toml Cargo.lock build.rs src crates/*/{Cargo.toml,src} -type f
+}
+
+# Whether dist/ holds a build of the present sources for `nginx`.
+dist_is_current() {
+    local file
+    # A vendor's patch can change nginx's structures and leave `nginx -V` as it was.
+    cksum <"$nginx" | cmp -s - build/installed/nginx.cksum || return 1
+    while IFS= read -r file; do
+        # Also true if there is no module.
+        [[ ! $file -nt dist/$module_file ]] || return 1
+    done < <(module_sources)
+}
+
+# install_module FILE DIRECTORY: by a rename, since writing to a mapped file crashes nginx, and a
+# starting nginx must find a whole one.
+install_module() {
+    install -D -m 644 "$1" "$2/$module_file.new" || die "cannot write to $2."
+    mv -f "$2/$module_file.new" "$2/$module_file"
 }

@@ -22,6 +22,23 @@ nginx_has_flag() {
     [[ "$("$nginx" -V 2>&1) " == *" $1 "* ]]
 }
 
+# Prints the arguments of its configure, one a line. xargs undoes the quoting and runs nothing.
+nginx_flags() {
+    "$nginx" -V 2>&1 | sed -n 's/^configure arguments://p' | xargs -r printf '%s\n'
+}
+
+nginx_modules_path() {
+    local flag prefix=/usr/local/nginx/ path=modules
+    while IFS= read -r flag; do
+        case $flag in
+            --prefix=) prefix= ;;
+            --prefix=*) prefix=${flag#*=}/ ;;
+            --modules-path=?*) path=${flag#*=} ;;
+        esac
+    done < <(nginx_flags)
+    if [[ $path == /* ]]; then echo "$path"; else echo "$prefix$path"; fi
+}
+
 # The prefix tells Debian's package from nginx.org's, which nginx-dev does not match.
 nginx_is_debians() {
     [[ $nginx == /usr/sbin/nginx ]] && nginx_has_flag --prefix=/usr/share/nginx &&
@@ -59,8 +76,7 @@ flags_from_binary() {
     local flag directory compat=false
     if nginx_has_flag --with-compat; then compat=true; fi
 
-    # xargs undoes the quoting without running anything.
-    "$nginx" -V 2>&1 | sed -n 's/^configure arguments://p' | xargs -r printf '%s\n' |
+    nginx_flags |
         while IFS= read -r flag; do
             case $flag in
                 --builddir=* | --with-openssl* | --with-zlib* | --with-pcre=* | --with-pcre-opt=*) ;;
