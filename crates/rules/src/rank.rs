@@ -16,6 +16,8 @@ pub struct Match {
 }
 
 impl Match {
+    pub(crate) const UNSET: Self = Self { group: 0, priority: 0, exact: 0, prefix_bits: 0, rule: 0 };
+
     pub(crate) fn new<'p>(rule: u32, group: u32, priority: i32, patterns: impl Iterator<Item = &'p Pattern>) -> Self {
         let mut new = Self { group, priority, exact: 0, prefix_bits: 0, rule };
         for pattern in patterns {

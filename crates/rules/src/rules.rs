@@ -57,7 +57,8 @@ pub struct Queue {
 /// The rules of one file, indexed by their conditions.
 pub struct Rules {
     rules: Vec<Rule>,
-    by_name: HashTable<u32>,
+    /// With the name's hash, so that growing the table reads no name.
+    by_name: HashTable<(u64, u32)>,
     hasher: DefaultHashBuilder,
     is_used: Box<[bool]>,
     index: Index,
@@ -77,8 +78,8 @@ impl Rules {
 
     /// The index of the rule with this name.
     pub fn find(&self, name: &str) -> Option<usize> {
-        let is_named = |rule: &u32| *self.rules[*rule as usize].name == *name;
-        self.by_name.find(self.hasher.hash_one(name), is_named).map(|rule| *rule as usize)
+        let is_named = |(_, rule): &(u64, u32)| *self.rules[*rule as usize].name == *name;
+        self.by_name.find(self.hasher.hash_one(name), is_named).map(|(_, rule)| *rule as usize)
     }
 
     /// Whether any `when` or `per` names the attribute. The values of others are never read.
@@ -90,12 +91,7 @@ impl Rules {
     /// Calls `found`, in any order, for each alternative of a `when` that the attributes' values match: so
     /// perhaps many times for one rule. A rule with an empty `per` attribute does not match. Never allocates.
     pub fn matches(&self, values: &[&[u8]], mut found: impl FnMut(Match)) {
-        let has_value = |attribute: &usize| values.get(*attribute).is_some_and(|value| !value.is_empty());
-        self.index.search(values, &mut |candidate: Match| {
-            if self.rules[candidate.rule()].per.iter().all(has_value) {
-                found(candidate);
-            }
-        });
+        self.index.search(values, &mut found);
     }
 
     /// Drops repeats and all but the best of each group, and puts the rest in file order. Never allocates.
@@ -125,23 +121,24 @@ impl Builder {
         Self { built, groups, patterns: 0 }
     }
 
-    pub fn add(&mut self, draft: Draft, attributes: &[String]) -> Result<(), Cause> {
+    pub fn add(&mut self, mut draft: Draft, attributes: &[String]) -> Result<(), Cause> {
         self.admit(&draft)?;
         let Rules { rules, by_name, hasher, is_used, index } = &mut self.built;
-        let (json, id) = (draft.to_json(attributes).into(), rules.len() as u32);
+        let (json, id) = (draft.to_json(attributes), rules.len() as u32);
         let group = draft.group.map_or(id, |group| *self.groups.entry(group).or_insert(id));
 
         for conditions in &draft.when {
             let patterns = conditions.iter().map(|condition| &condition.pattern);
-            index.insert(conditions, Match::new(id, group, draft.priority, patterns));
+            index.insert(conditions, &draft.per, Match::new(id, group, draft.priority, patterns));
             conditions.iter().for_each(|condition| is_used[condition.attribute] = true);
         }
         draft.per.iter().for_each(|attribute| is_used[*attribute] = true);
 
-        let limits = draft.limits.into_iter().map(|limit| limit.compiled).collect();
-        rules.push(Rule { name: draft.name.into(), per: draft.per.into(), limits, json });
-        let hash = |rule: &u32| hasher.hash_one(&*rules[*rule as usize].name);
-        by_name.insert_unique(hash(&id), id, hash);
+        let hash = hasher.hash_one(&*draft.name);
+        by_name.insert_unique(hash, (hash, id), |(hash, _)| *hash);
+        // Copies, since shrinking the draft's buffers would leave gaps in the heap that make dropping slow.
+        let limits = draft.limits.drain(..).map(|limit| limit.compiled).collect();
+        rules.push(Rule { name: draft.name[..].into(), per: draft.per[..].into(), limits, json: json[..].into() });
         Ok(())
     }
 

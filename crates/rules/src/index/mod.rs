@@ -9,6 +9,8 @@ mod prefixes;
 
 use std::iter::successors;
 
+use hashbrown::HashMap;
+
 use self::exact::ExactEdges;
 use self::prefixes::PrefixTrees;
 use crate::draft::Condition;
@@ -18,16 +20,25 @@ use crate::rank::Match;
 /// A place in one of the vectors. The file's bounds keep it within 32 bits.
 type Id = u32;
 
+/// Past the end of every vector. Options would make nodes and forks half as large again, and with many rules
+/// it is cache misses that a search spends its time on.
+const NONE: Id = Id::MAX;
+
 fn push<T>(items: &mut Vec<T>, item: T) -> Id {
     items.push(item);
     (items.len() - 1) as Id
 }
 
-/// The heads of two linked lists.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Node {
-    branches: Option<Id>,
-    ends: Option<Id>,
+    /// The head of a linked list.
+    branches: Id,
+    /// The head of another, in place since most have one member.
+    end: End,
+}
+
+impl Node {
+    const EMPTY: Self = Self { branches: NONE, end: End { found: Match::UNSET, required: NONE, next: NONE } };
 }
 
 struct Branch {
@@ -35,19 +46,25 @@ struct Branch {
     has_exact: bool,
     prefixes: Option<Id>,
     blocks: Option<Id>,
-    next: Option<Id>,
+    next: Id,
 }
 
 /// An alternative whose conditions all hold at its node.
+#[derive(Clone, Copy)]
 struct End {
     found: Match,
-    next: Option<Id>,
+    /// The attributes that must not be empty, or `NONE` if no alternative ends here.
+    required: Id,
+    next: Id,
 }
 
 pub struct Index {
     nodes: Vec<Node>,
     branches: Vec<Branch>,
     ends: Vec<End>,
+    /// Rules share these few lists, which so stay in the cache.
+    required: Vec<Box<[usize]>>,
+    required_ids: HashMap<Box<[usize]>, Id>,
     exact: ExactEdges,
     trees: PrefixTrees,
 }
@@ -56,21 +73,25 @@ impl Index {
     const ROOT: Id = 0;
 
     pub fn new() -> Self {
-        let (exact, trees) = Default::default();
-        Self { nodes: vec![Node::default()], branches: Vec::new(), ends: Vec::new(), exact, trees }
+        let (branches, ends, required, required_ids, exact, trees) = Default::default();
+        Self { nodes: vec![Node::EMPTY], branches, ends, required, required_ids, exact, trees }
     }
 
-    pub fn insert(&mut self, conditions: &[Condition], found: Match) {
+    /// A search gives `found` if all `conditions` hold and no attribute of `required` is empty.
+    pub fn insert(&mut self, conditions: &[Condition], required: &[usize], found: Match) {
+        let new_list = || push(&mut self.required, required.into());
+        let required = *self.required_ids.entry_ref(required).or_insert_with(new_list);
         let node = conditions.iter().fold(Self::ROOT, |node, condition| self.follow(node, condition));
-        let ends = &mut self.nodes[node as usize].ends;
-        *ends = Some(push(&mut self.ends, End { found, next: *ends }));
+        let head = &mut self.nodes[node as usize].end;
+        let next = if head.required == NONE { NONE } else { push(&mut self.ends, *head) };
+        *head = End { found, required, next };
     }
 
     /// The node that the condition leads to, which is made if need be.
     fn follow(&mut self, from: Id, condition: &Condition) -> Id {
         let id = self.branch(from, condition.attribute);
         let branch = &mut self.branches[id as usize];
-        let new_node = || push(&mut self.nodes, Node::default());
+        let new_node = || push(&mut self.nodes, Node::EMPTY);
         match &condition.pattern {
             Pattern::Exact(text) => {
                 branch.has_exact = true;
@@ -84,16 +105,19 @@ impl Index {
     }
 
     fn branch(&mut self, node: Id, attribute: usize) -> Id {
-        let known = self.branches_of(node).find(|id| self.branches[*id as usize].attribute == attribute);
+        let known = self.branches_of(node).find(|(_, branch)| branch.attribute == attribute).map(|(id, _)| id);
         known.unwrap_or_else(|| {
-            let first = &mut self.nodes[node as usize].branches;
-            let branch = Branch { attribute, has_exact: false, prefixes: None, blocks: None, next: *first };
-            *first.insert(push(&mut self.branches, branch))
+            let head = &mut self.nodes[node as usize].branches;
+            let branch = Branch { attribute, has_exact: false, prefixes: None, blocks: None, next: *head };
+            *head = push(&mut self.branches, branch);
+            *head
         })
     }
 
-    fn branches_of(&self, node: Id) -> impl Iterator<Item = Id> {
-        successors(self.nodes[node as usize].branches, |id| self.branches[*id as usize].next)
+    #[inline]
+    fn branches_of(&self, node: Id) -> impl Iterator<Item = (Id, &Branch)> {
+        let get = |id: Id| Some((id, self.branches.get(id as usize)?));
+        successors(get(self.nodes[node as usize].branches), move |(_, branch)| get(branch.next))
     }
 
     pub fn search(&self, values: &[&[u8]], found: &mut impl FnMut(Match)) {
@@ -102,12 +126,15 @@ impl Index {
 
     /// Recurses once for each attribute at most.
     fn visit(&self, node: Id, values: &[&[u8]], found: &mut impl FnMut(Match)) {
-        for end in successors(self.nodes[node as usize].ends, |id| self.ends[*id as usize].next) {
-            found(self.ends[end as usize].found);
+        let value_of = |attribute: usize| values.get(attribute).copied().unwrap_or_default();
+        let has_values = |required: &[usize]| required.iter().all(|attribute| !value_of(*attribute).is_empty());
+        for end in successors(Some(&self.nodes[node as usize].end), |end| self.ends.get(end.next as usize)) {
+            if self.required.get(end.required as usize).is_some_and(|required| has_values(required)) {
+                found(end.found);
+            }
         }
-        for id in self.branches_of(node) {
-            let branch = &self.branches[id as usize];
-            let value = unmapped(values.get(branch.attribute).copied().unwrap_or_default());
+        for (id, branch) in self.branches_of(node) {
+            let value = unmapped(value_of(branch.attribute));
             let mut descend = |next| self.visit(next, values, found);
             if branch.has_exact
                 && let Some(next) = self.exact.get(id, value)

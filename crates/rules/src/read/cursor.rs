@@ -125,12 +125,13 @@ impl<'t> Cursor<'t> {
     }
 }
 
-fn explain(error: &serde_json::Error, token: &[u8], at: usize) -> Fault {
-    if error.line() > 1 && token.starts_with(b"\"") {
-        return Cause::Syntax("no closing quote on its line".into()).at(at);
-    }
-    match str::from_utf8(&token[..error.column().min(token.len())]) {
+/// `rest` starts with the value, at offset `at`.
+fn explain(error: &serde_json::Error, rest: &[u8], at: usize) -> Fault {
+    let line = rest.split(|byte| matches!(byte, b'\r' | b'\n')).next().unwrap_or(rest);
+    let is_unclosed = line.starts_with(b"\"") && (error.line() > 1 || error.column() > line.len());
+    match str::from_utf8(line) {
         Err(bad) if bad.error_len().is_some() => Cause::NotUtf8.at(at + bad.valid_up_to()),
+        _ if is_unclosed => Cause::Syntax("no closing quote on its line".into()).at(at),
         _ => Cause::Syntax(error.to_string().split(" at line ").take(1).collect()).at(at),
     }
 }
