@@ -25,6 +25,10 @@ class Variant(Enum):
         return self.name.lower()
 
     @property
+    def label(self) -> str:
+        return {Variant.NONE: "no limit", Variant.LUA: "Lua"}.get(self, str(self))
+
+    @property
     def path(self) -> str:
         return f"/{self.value}"
 
@@ -32,6 +36,9 @@ class Variant(Enum):
     def proof_path(self) -> str:
         """Sorts after every measured path, so that nginx finds each of those as quickly."""
         return f"/verify/{self.value}"
+
+
+LIMITERS = (Variant.STOCK, Variant.OURS, Variant.LUA)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,15 @@
 from collections.abc import Sequence
 
 from .model import BenchError, Table
+from .tables.core import CORE
 from .tables.features import CPU, INSTRUCTIONS
 from .tables.keys import KEYS
+from .tables.memory import MEMORY
+from .tables.rules import RULES, SWAP
+from .tables.store import STORE
+from .tables.workers import WORKERS
 
-TABLES = (INSTRUCTIONS, CPU, KEYS)
+TABLES = (INSTRUCTIONS, CPU, KEYS, MEMORY, WORKERS, STORE, RULES, SWAP, CORE)
 
 
 def listing() -> str:

@@ -11,7 +11,6 @@ from pathlib import Path
 from .model import BenchError, Limits, Setup, Variant
 from .process import HOST, free_port, serving
 
-API_PATH = "/verify/api/"
 CONFIGURATION = """
 {modules}
 daemon off;
@@ -69,13 +68,14 @@ def running(
     workers: int | None = None,
     wrapper: Sequence[str] = (),
     files: Mapping[str, str] | None = None,
+    locations: Mapping[str, str] | None = None,
 ) -> Iterator[Server]:
     """Runs nginx until leaving: one process, unless `workers` is given. Fails if it logs errors."""
     with tempfile.TemporaryDirectory() as directory:
         prefix, port = Path(directory), free_port()
         # Under root, workers run as another user.
         prefix.chmod(0o755)
-        configuration = _configuration(setup, variants, workers, port)
+        configuration = _configuration(setup, variants, locations or {}, workers, port)
         for name, text in {"nginx.conf": configuration, **(files or {})}.items():
             (prefix / name).write_text(text)
             (prefix / name).chmod(0o644)
@@ -95,10 +95,15 @@ def _errors(prefix: Path) -> list[str]:
 
 
 def _configuration(
-    setup: Setup, variants: Mapping[Variant, Limits], workers: int | None, port: int
+    setup: Setup,
+    variants: Mapping[Variant, Limits],
+    locations: Mapping[str, str],
+    workers: int | None,
+    port: int,
 ) -> str:
     flags = describe(setup.nginx)
     modules = [setup.module] if Variant.OURS in variants else []
+    measured = {variant.path: limits.location for variant, limits in variants.items()}
     has_api = any(limits.api for limits in variants.values())
     lua_path = ""
     if Variant.LUA in variants:
@@ -115,12 +120,12 @@ def _configuration(
         ),
         lua_path=lua_path,
         zones="\n".join(limits.http for limits in variants.values()),
-        api=f"location {API_PATH} {{ limit_traffic_api; }}" if has_api else "",
+        api="location /verify/api/ { limit_traffic_api; }" if has_api else "",
         host=HOST,
         port=port,
         locations="\n".join(
-            f"location = {variant.path} {{ {limits.location} empty_gif; }}"
-            for variant, limits in variants.items()
+            f"location = {path} {{ {directives} empty_gif; }}"
+            for path, directives in {**measured, **locations}.items()
         ),
         proofs="\n".join(
             f"location = {variant.proof_path} {{ {limits.proof} empty_gif; }}"

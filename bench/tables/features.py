@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .. import cpu, instructions, limits
-from ..model import REFUSED, Limits, Line, Setup, Table, Variant, Workload
+from ..model import LIMITERS, REFUSED, Limits, Line, Setup, Table, Variant, Workload
 from ..report import costs_line
 
 STOCK, OURS, LUA = Variant.STOCK, Variant.OURS, Variant.LUA
-LIMITERS = (STOCK, OURS, LUA)
 LOG_KEYS = 1_000
 LOG_LIMIT = 1_000
 

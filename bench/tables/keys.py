@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .. import cpu, limits
-from ..model import Limits, Line, Setup, Table, Variant, Workload
+from ..model import LIMITERS, Limits, Line, Setup, Table, Variant, Workload
 from ..report import costs_line, ratio
 
-LIMITERS = (Variant.STOCK, Variant.OURS, Variant.LUA)
 FLOOD_MEGABYTES = 4
 # Half as many again as our zone has slots.
 FLOOD_KEYS = 400_000
@@ -48,7 +47,7 @@ def _measure(setup: Setup, rows: Sequence[str]) -> Iterator[Line]:
             more, fewer = costs["10m"].added, costs["1m"].added
             yield dict.fromkeys(line, "-") | {
                 "a request": "10,000,000 keys / 1,000,000 keys",
-                **{f"{each} adds": ratio(more[each], fewer[each]) for each in more},
+                **{f"{each.label} adds": ratio(more[each], fewer[each]) for each in more},
             }
 
 
