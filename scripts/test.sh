@@ -32,6 +32,11 @@ need_harness() {
         redis-server openssl libnss-wrapper chromium prometheus
 }
 
+# With overflow checks and debug assertions. The installed suite tests the build that users get.
+build_for_tests() {
+    profile=dev build_vendored build/panic-test --features panic-test
+}
+
 ran_any=false
 case ${1:-} in
     unit)
@@ -41,7 +46,7 @@ case ${1:-} in
         ;;
     vendored)
         need_harness
-        build_vendored build/panic-test --features panic-test
+        build_for_tests
         prove_over HTTP/1.1 t/*.t t/vendored/*.t
         prove_over HTTP/2 t/*.t t/vendored/*.t
         ;;
@@ -55,7 +60,7 @@ case ${1:-} in
     valgrind)
         need_harness
         need_packages valgrind
-        build_vendored build/panic-test --features panic-test
+        build_for_tests
         mapfile -t once < <(single_run_tests)
         export TEST_NGINX_USE_VALGRIND=1 HARNESS_OPTIONS=${HARNESS_OPTIONS:-j$(nproc)}
         prove_over HTTP/1.1 t/*.t t/vendored/*.t "${once[@]}"

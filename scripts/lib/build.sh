@@ -14,10 +14,11 @@ fi
 unset NGINX_SOURCE_DIR NGINX_BUILD_DIR
 
 # cargo_build DIRECTORY [CARGO_ARGUMENT...]: leaves the module and cargo's report in DIRECTORY.
+# `profile` names cargo's profile.
 cargo_build() {
     local out=$1 built
     mkdir -p "$out"
-    cargo build --release --locked --message-format=json-render-diagnostics "${@:2}" \
+    cargo build --profile "${profile:-release}" --locked --message-format=json-render-diagnostics "${@:2}" \
         >"$out/cargo.json"
     built=$(sed -n "s|.*\"\([^\"]*/lib$module_file\)\".*|\1|p" "$out/cargo.json")
     # Unlike cp, install makes a new file: a running nginx may have the old one mapped.
