@@ -204,8 +204,8 @@ subtest 'faults' => sub {
 subtest 'the directive' => sub {
     my %message_for = (
         'location = /a { limit_traffic_api; }'                  => qr/must be a prefix/,
-        'location ~ /a { limit_traffic_api; }'                  => qr/prefix/,
-        'location @a { limit_traffic_api; }'                    => qr/prefix/,
+        'location ~ /a { limit_traffic_api; }'                  => qr/regular expression/,
+        'location @a { limit_traffic_api; }'                    => qr/named location/,
         'location /a { limit_traffic_api write=yes; }'          => qr/"on" or "off"/,
         'location /a { limit_traffic_api; limit_traffic_api; }' => qr/duplicate/,
     );

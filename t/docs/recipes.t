@@ -20,6 +20,9 @@ for my $section (split /^## /m, read_file("$ROOT/docs/recipes.md")) {
     my %is_in_file = map { $_ => 1 } lines_of(read_file("$ROOT/nginx-conf/$name.conf"));
     is_deeply [ grep { !$is_in_file{$_} } lines_of($quoted) ], [], "$name: quoted as it is";
     ok -f "$ROOT/t/recipes/$name.t", "$name: has a test";
+
+    my %shown = $section =~ /^<!-- file: (\S+) -->\n```\w*\n(.*?)^```$/msg;
+    is $shown{$_}, read_file("$ROOT/nginx-conf/$_"), "$_: shown whole" for sort keys %shown;
 }
 
 done_testing;

@@ -46,6 +46,10 @@ $browser->call('Page.addScriptToEvaluateOnNewDocument', source => <<'END');
     addEventListener("error", event => seen.faults.push(event.message));
     addEventListener("unhandledrejection", event => seen.faults.push(String(event.reason)));
     addEventListener("securitypolicyviolation", event => seen.faults.push(event.violatedDirective));
+    // The page's time runs four times as fast, since most of this test waits for its next poll.
+    const realNow = performance.now.bind(performance), realTimeout = setTimeout;
+    performance.now = () => 4 * realNow();
+    window.setTimeout = (callback, delay) => realTimeout(callback, delay / 4);
     const realFetch = fetch;
     window.fetch = (url, options) => {
         seen.calls.push(url);

@@ -145,7 +145,7 @@ side_by_side(
     'ways to edit'         => \&ways_to_edit,
     'a half-written file'  => bad_text(substr(edition(1), 0, 30), qr/line 1, column \d+/),
     'an empty file'        => bad_text('', qr/empty/),
-    'an unknown attribute' => bad_text(qq({"rules": [\n{"name": "a", "per": ["usr"]}]}), qr/line 2, column \d+.*"usr"/),
+    'an unknown attribute' => bad_text(qq({"rules": [\n{"name": "a", "per": ["usr"]}]}), qr/"usr" at line 2, column 23/),
     'a deleted file'       => sub { bad_file(sub { unlink $_[0] }, qr/cannot be read \(No such file/) },
     'a pipe'               => sub { bad_file(sub { mkfifo("$_[0].new", oct 600) && rename "$_[0].new", $_[0] }, qr/not a regular file/) },
     'signals'              => \&stopping,

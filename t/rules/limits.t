@@ -85,7 +85,7 @@ subtest 'requests that outlive their rules' => sub {
     is used('settled', 'a'),                   '10 1', 'one has reserved';
     edit({ name => 'none' });
     for my $request (@requests) {
-        $request->[1]->release(headers => [ 'X-Cost' => 42 ]);
+        $request->[1]->release(headers => { 'X-Cost' => 42 });
         is $request->[0]->status, 200, 'it ends well';
     }
     edit(@RULES, $BUSY);
