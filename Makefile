@@ -14,8 +14,11 @@
 # make test-valgrind   the integration tests with the vendored nginx under valgrind; takes TESTS
 # make test-packaging   try `make deb`, `make install` and --add-dynamic-module, within build/
 # make bench    our cost beside stock's, on the nginx of `make module`
-#                 ROWS="NAME ..."    only these rows of bench/rows.py
+#                 ROWS="NAME ..."    only these tables or rows; `python3 -m bench --help` lists them
 #                 MODULE=FILE        a module already built for NGINX
+#                 LUA_LIMIT=DIR      a copy of lua-resty-limit-traffic, as a further column
+#                 PROFILES=DIR       keep callgrind's profiles there
+#                 QUICK=1            a fifth of the rounds
 
 .PHONY: demo module install deb test lint test-unit test-loom test-vendored test-installed test-valgrind test-packaging soak bench clean
 # The builds share one target directory, and the tests measure time.

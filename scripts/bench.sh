@@ -1,10 +1,5 @@
 #!/usr/bin/env bash
-# Runs the benchmarks.
-#   ROWS="NAME ..."   only these: TABLE, TABLE/ROW or ROW. `python3 -m bench --help` lists them
-#   MODULE=FILE       a module already built for NGINX
-#   LUA_LIMIT=DIR     a copy of lua-resty-limit-traffic, to measure as a further column
-#   PROFILES=DIR      keeps callgrind's profile of each instruction row, as ROW.VARIANT.callgrind
-#   QUICK=1           a fifth of the rounds
+# Runs the benchmarks. The Makefile lists the settings.
 
 # shellcheck source=lib/common.sh
 source "$(dirname "$0")/lib/common.sh"

@@ -18,7 +18,7 @@ prove_over() {
     local settings=("TEST_NGINX_BINARY=$nginx" "TEST_NGINX_MODULE=$module")
     [[ $protocol == HTTP/1.1 ]] || settings+=(TEST_NGINX_USE_HTTP2=1)
     say "Testing nginx $(nginx_version) over $protocol"
-    env -u TEST_NGINX_USE_HTTP2 "${settings[@]}" prove -I t/lib "${files[@]}"
+    env -u TEST_NGINX_USE_HTTP2 "${settings[@]}" prove --jobs "$jobs" -I t/lib "${files[@]}"
 }
 
 # Tests whose result depends on neither the nginx nor the protocol.
@@ -37,6 +37,8 @@ build_for_tests() {
     profile=dev build_vendored build/panic-test --features panic-test
 }
 
+# The tests mostly wait, so more of them than cores run at once.
+jobs=4
 ran_any=false
 case ${1:-} in
     unit)
@@ -62,7 +64,8 @@ case ${1:-} in
         need_packages valgrind
         build_for_tests
         mapfile -t once < <(single_run_tests)
-        export TEST_NGINX_USE_VALGRIND=1 HARNESS_OPTIONS=${HARNESS_OPTIONS:-j$(nproc)}
+        export TEST_NGINX_USE_VALGRIND=1
+        jobs=$(nproc)
         prove_over HTTP/1.1 t/*.t t/vendored/*.t "${once[@]}"
         ;;
     soak)
