@@ -28,7 +28,7 @@ single_run_tests() {
 }
 
 need_harness() {
-    need_packages perl libtest-base-perl curl nghttp2-client libfaketime \
+    need_packages perl libtest-base-perl libjson-validator-perl curl nghttp2-client libfaketime \
         redis-server openssl libnss-wrapper chromium prometheus
 }
 

@@ -236,3 +236,9 @@ like $request->response->{headers}{'x-ratelimit-reset'}, qr/^[89]\d$/, 'less tha
 X-Reset: \d{10}
 --- error_log
 limiting requests
+
+=== TEST 16: requests within one millisecond each take one from what remains of a rate
+--- config
+    location / { limit_traffic_req zone=rate burst=99 nodelay; limit_traffic_headers on; empty_gif; }
+--- scenario
+is_deeply [ map { $nginx->get('/')->{headers}{'x-ratelimit-remaining'} } 1 .. 50 ], [ reverse 49 .. 98 ], 'no figure is skipped';

@@ -43,6 +43,7 @@ has_package() {
         libpcre2-dev) has_header pcre2.h ;;
         libssl-dev) has_header openssl/ssl.h ;;
         zlib1g-dev) has_header zlib.h ;;
+        libjson-validator-perl) perl -MJSON::Validator -e 1 &>/dev/null ;;
         libperl-critic-perl) has_command perlcritic ;;
         libtest-base-perl) perl -MTest::Base -e 'exec "true"' &>/dev/null ;;
         nghttp2-client) has_command nghttp && has_command h2load ;;

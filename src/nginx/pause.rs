@@ -10,10 +10,10 @@ use std::{mem, ptr};
 
 use limit_traffic_core::Nanos;
 use nginx_sys::{
-    NGX_HTTP_INTERNAL_SERVER_ERROR, ngx_add_timer, ngx_del_timer, ngx_event_t, ngx_handle_read_event,
-    ngx_handle_write_event, ngx_http_block_reading, ngx_http_cleanup_add, ngx_http_core_run_phases,
-    ngx_http_finalize_request, ngx_http_log_ctx_t, ngx_http_request_t, ngx_http_run_posted_requests,
-    ngx_http_test_reading, ngx_post_event, ngx_posted_events,
+    NGX_HTTP_INTERNAL_SERVER_ERROR, NGX_HTTP_VERSION_20, ngx_add_timer, ngx_del_timer, ngx_event_t,
+    ngx_handle_read_event, ngx_handle_write_event, ngx_http_block_reading, ngx_http_cleanup_add,
+    ngx_http_core_run_phases, ngx_http_finalize_request, ngx_http_log_ctx_t, ngx_http_request_t,
+    ngx_http_run_posted_requests, ngx_http_test_reading, ngx_post_event, ngx_posted_events,
 };
 
 use super::{NoMemory, OK, Request, loop_time};
@@ -83,7 +83,16 @@ impl Request<'_> {
         self.on_end(forget_parked, Rc::as_ptr(&parked.0).cast_mut().cast())?;
         // The cleanup now owns one count.
         mem::forget(parked.clone());
-        self.pause().map(|()| parked)
+        self.pause()?;
+        // SAFETY: the request is valid.
+        unsafe {
+            // A client that has only closed its sending side looks like one that has left. The
+            // wait is short, so both are served, as under a local limit.
+            if (*self.0).http_version < NGX_HTTP_VERSION_20 as usize {
+                (*self.0).read_event_handler = Some(ngx_http_block_reading);
+            }
+        }
+        Ok(parked)
     }
 
     /// Calls `handler` when the request is terminated or freed, whichever is first.

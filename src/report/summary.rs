@@ -25,7 +25,12 @@ impl Figures {
     #[inline]
     pub fn of(decision: &Decision<'_>, applied: &Applied<'_>) -> Option<Self> {
         let outcome = applied.check.outcome();
-        let mut standing = applied.limit().standing(outcome.usage, applied.charged())?;
+        let mut usage = outcome.usage;
+        if matches!(applied.limit(), Limit::Rate(_)) && outcome.ruling == Ruling::PASS {
+            // It passed by a time that is cut to milliseconds, which can make a debt look a unit larger.
+            usage.ends_in = usage.ends_in - Nanos::MILLISECOND;
+        }
+        let mut standing = applied.limit().standing(usage, applied.charged())?;
         let mut is_aligned = matches!(applied.limit(), Limit::Quota(quota) if quota.algorithm() == Algorithm::Aligned);
         match outcome.ruling {
             _ if applied.check.mode() != Mode::Enforce => return None,

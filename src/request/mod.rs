@@ -81,6 +81,8 @@ fn decide_step(request: Request<'_>, step: Step) -> Result<Next, Failed> {
     let state = request.state().map_or_else(|| request.new_state(), Ok)?;
     state.is_waiting.set(false);
     let decision = match state.pending(request) {
+        // Its client has left, and this is its `post_action`.
+        Some(decision) if stored::is_awaited(&decision.checks.borrow()) => return Ok(Next::Continue),
         Some(decision) => decision,
         None => match evaluate::checks(request, state, step)? {
             [] => return Ok(Next::Continue),

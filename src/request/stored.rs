@@ -218,12 +218,16 @@ fn take_answers(parked: &Parked, parts: &[Part], answers: Option<&[Answer]>, sen
     }
 }
 
+pub fn is_awaited(checks: &[Applied<'_>]) -> bool {
+    checks.iter().any(|applied| applied.source() == Source::Awaited)
+}
+
 /// Changes a parked request's checks, and resumes it if it awaits no more. False if it has ended.
 fn update(parked: &Parked, change: impl for<'r> FnOnce(&mut [Applied<'r>])) -> bool {
     let is_complete = parked.visit(|request| {
         let mut checks = request.state()?.pending(request)?.checks.borrow_mut();
         change(&mut checks);
-        Some(checks.iter().all(|applied| applied.source() != Source::Awaited))
+        Some(!is_awaited(&checks))
     });
     if is_complete == Some(Some(true)) {
         parked.resume();

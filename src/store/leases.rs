@@ -80,10 +80,12 @@ impl Leases {
 
     pub(super) fn hand_back(&self) {
         let now = SystemClock.now();
-        for (_, taken) in self.taken.borrow_mut().extract_if(|_, taken| taken.due <= now) {
+        for (_, Taken { remote, receipt, end, .. }) in self.taken.borrow_mut().extract_if(|_, taken| taken.due <= now) {
             // After its end, any units in the zone are those of a later window.
-            if taken.end > now {
-                refund(taken.remote, lease(&taken.remote).withdraw(taken.receipt.units, 0), taken.receipt);
+            if end > now
+                && let units @ 1.. = lease(&remote).withdraw(receipt.units, 0)
+            {
+                remote.send_later(Action::Refund(Receipt { units, ..receipt }));
             }
         }
     }

@@ -52,4 +52,10 @@ impl Remote {
     pub fn send(self, action: Action) {
         self.ask(action, |_| {});
     }
+
+    /// The same, for an action that may wait its turn.
+    pub fn send_later(self, action: Action) {
+        let Some(client) = self.store.client() else { return };
+        client.add_chore(self.op(action), move |answers| answers.into_iter().flatten().for_each(|it| self.mirror(it)));
+    }
 }

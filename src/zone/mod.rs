@@ -142,7 +142,9 @@ impl Zone {
     pub fn take_over(&self, previous: Option<&Self>, log: Log<'_>) {
         let memory = self.memory();
         let mut lost = memory.state_file.as_ref().map_or(0, StateFile::fill);
-        if let Some(previous) = previous.map(Self::memory).filter(|previous| memory.lacks_counts_of(previous)) {
+        // A copy of a lease would be spent a second time. The store has the counts and bans.
+        let source = previous.filter(|previous| previous.options.lease == 0).map(Self::memory);
+        if let Some(previous) = source.filter(|previous| memory.lacks_counts_of(previous)) {
             let now = SystemClock.now();
             lost += memory.counts.absorb(&previous.counts, now, now);
         }

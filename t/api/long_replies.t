@@ -36,17 +36,19 @@ is scalar @{ api($nginx, 'GET plans/rules')->{rules} }, $RULES, 'every rule is l
 is rules_in($nginx->request("GET /limits/metrics\nan unread body")), $RULES, 'and has its metrics';
 is $nginx->statuses('/inside'), 200, 'a subrequest may ask';
 
-my $http2 = $nginx->client(http2 => 1);
-my @streams = $http2->begin_streams(('HEAD /limits/metrics') x 3);
+my @streams = $nginx->client(http2 => 1)->begin_streams(('HEAD /limits/metrics') x 3);
 $streams[1]->abort;
 is $_->status, 200, 'a stream outlives a cancelled one' for @streams[ 0, 2 ];
+@streams = ();
 $nginx->begin("GET /limits/$_")->abort for qw(metrics v1/zones/closed/bans v1/zones/plans/rules);
 
 # The one worker has accepted the first connection by the time that it answers the second.
 my $during_reload = $nginx->begin('GET /limits/metrics');
 $nginx->get('/');
+my ($old) = $nginx->workers;
 $nginx->reload;
 is rules_in($during_reload->response), $RULES, 'an exiting worker finishes its reply';
+$nginx->error_log->wait_for("worker process $old exited with code 0");
 
 $nginx->finish;
 done_testing;

@@ -102,7 +102,8 @@ sub lost_node {
     is $nginx->statuses("/?limit=9&a=$lost&b=$kept"), 503,           'and to a request with keys on two';
     eventually( sub { $cluster->node(1)->count( b => $kept ) }, 0, 'which spends nothing' );
     $cluster->node(0)->start;
-    eventually( sub { $nginx->statuses(@paths) }, '200 200 200', 'until the node is back' );
+    $nginx->error_log->wait_for('store "s" is up again');
+    is $nginx->statuses(@paths), '200 200 200', 'until the node is back';
     is join( ' ', map { /is (down|up)/ } $nginx->error_log->lines('store "s"') ), 'down up', 'one line for each change';
     return $nginx->finish;
 }

@@ -57,6 +57,16 @@ sub a_rate_hands_back {
     return map { $_->finish } $one, $other;
 }
 
+sub a_resize_copies_no_lease {
+    my $redis = redis();
+    my $nginx = start( $redis, 'limit=100 window=1h lease=50', '', workers => 1 );
+    is remaining($nginx), 99, 'one is spent';
+    ok $nginx->reload( http_config => $nginx->{options}{http_config} =~ s/zone=z:1m/zone=z:2m/r ), 'resized';
+    eventually( sub { $redis->count( z => 'all' ) }, 1, 'the old worker hands the rest back' );
+    is $nginx->admitted('/'), 99, 'and the new one has no more than that';
+    return $nginx->finish;
+}
+
 sub exiting_workers_hand_back {
     my $redis = redis();
     my $nginx = start( $redis, 'limit=100 window=1h lease=50', '' );
@@ -125,6 +135,7 @@ side_by_side(
     'unused units go back'                     => \&unused_units_go_back,
     'those of a rate too'                      => \&a_rate_hands_back,
     'and those of a worker that exits'         => \&exiting_workers_hand_back,
+    'a resize copies no lease'                 => \&a_resize_copies_no_lease,
     'a lease ends with its window'             => \&a_lease_ends_with_its_window,
     'costs and refusals'                       => \&costs_and_refusals,
     'a refusal is kept for a second at most'   => \&a_refusal_is_kept_for_a_second_at_most,

@@ -116,6 +116,21 @@ sub idle_connection_closed {
     return $nginx->finish;
 }
 
+sub short_pause {
+    my $redis = redis();
+    my $nginx = machine( $redis->url, %COUNTING, workers => 1, store => 'timeout=' . scaled(2) );
+    is $nginx->get( '/', 'X-Key' => 'k' )->{status}, 200, 'connected';
+    $redis->stall;
+
+    # A request with no key shows that the worker has taken a turn, so each of the others has its own call.
+    my @late = map { $nginx->get('/') && $nginx->begin( 'GET /', headers => [ 'X-Key' => 'k' ] ) } 1 .. 5;
+    is join( ' ', map { $_->status } @late ), '503 503 503 503 503', 'the calls under way are late';
+    $redis->resume;
+    is $nginx->get( '/', 'X-Key' => 'k' )->{status}, 200, 'the next is answered';
+    is_deeply [ $nginx->error_log->lines('store "s"') ], [], 'with no outage';
+    return $nginx->finish;
+}
+
 sub planned_failover {
     my $group = Test::Store::Sentinel->new( master => 'master-secret', sentinel => 'sentinel-secret' );
     my $gone  = Test::Store::Redis->new->url;
@@ -144,6 +159,7 @@ side_by_side(
 );
 side_by_side(
     'a failover while the master runs'  => \&planned_failover,
+    'a pause of one timeout'            => \&short_pause,
     'flushed scripts'                   => \&flushed_scripts,
     'connections dropped under load'    => \&dropped_connections,
     'an idle connection that is closed' => \&idle_connection_closed,

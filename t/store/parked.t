@@ -39,6 +39,7 @@ END
         proxy_pass http://127.0.0.1:$TEST_NGINX_BACKEND_PORT;
         location /all/streamed { proxy_request_buffering off; proxy_pass http://127.0.0.1:$TEST_NGINX_BACKEND_PORT; }
         location /all/gif      { empty_gif; }
+        location /all/followed { post_action /local; empty_gif; }
     }
     location /page.html { ssi on; }
     location /checked   { auth_request /all/gif; empty_gif; }
@@ -86,6 +87,26 @@ sub clients_leave {
     is join( ' ', map { $_->status } @requests ), '200 200',
       'the others are served, from the lease that one of them fetched';
     return is_charged( $nginx, $redis, 2 );
+}
+
+sub clients_stop_sending {
+    my ( $nginx, $client, $redis ) = @_;
+    my @requests = map { $client->begin("GET $_") } qw(/all/gif /checked);
+    $_->stop_sending for @requests;
+    wait_until_parked( $nginx, 2 );
+    $redis->resume;
+    is join( ' ', map { $_->status } @requests ), '200 200', 'they are served';
+    return is_charged( $nginx, $redis, 2 );
+}
+
+sub a_client_leaves_a_post_action {
+    my ( $nginx, $client, $redis ) = @_;
+    my $request = $client->begin('GET /all/followed');
+    wait_until_parked( $nginx, 1 );
+    $request->abort;
+    wait_until_parked( $nginx, 0 );
+    $redis->resume;
+    return is_charged( $nginx, $redis, 0 );
 }
 
 sub a_stream_is_cancelled {
@@ -159,20 +180,23 @@ sub nginx_is_stopped {
 }
 
 my @TESTS = (
-    [ 'clients leave',                  \&clients_leave ],
-    [ 'bodies arrive',                  \&bodies_arrive ],
-    [ 'subrequests wait',               \&subrequests_wait ],
-    [ 'a client leaves its subrequest', \&a_client_leaves_its_subrequest ],
-    [ 'a reload',                       \&a_reload_waits ],
-    [ 'a stop',                         \&nginx_is_stopped ],
+    [ 'bodies arrive',    \&bodies_arrive ],
+    [ 'subrequests wait', \&subrequests_wait ],
+    [ 'a reload',         \&a_reload_waits ],
+    [ 'a stop',           \&nginx_is_stopped ],
 );
 side_by_side(
     map {
         my ( $name, $test ) = @$_;
         ( "$name, HTTP/1.1" => sub { stalled( $test, 0 ) } )
-    } @TESTS
+    } @TESTS,
+    [ 'clients stop sending', \&clients_stop_sending ]
 );
-push @TESTS, [ 'a stream is cancelled', \&a_stream_is_cancelled ];
+push @TESTS,
+  [ 'clients leave',                  \&clients_leave ],
+  [ 'a client leaves its subrequest', \&a_client_leaves_its_subrequest ],
+  [ 'a client leaves a post_action',  \&a_client_leaves_a_post_action ],
+  [ 'a stream is cancelled',          \&a_stream_is_cancelled ];
 side_by_side(
     map {
         my ( $name, $test ) = @$_;

@@ -25,12 +25,15 @@ impl<'a> Lease<'a> {
     /// Adds units that may be spent before `end`. False if they could not be kept.
     pub fn deposit(self, units: u64, end: Nanos) -> bool {
         let Account { table, key, clock } = self.account;
-        let (now, end) = (clock.now(), end.floor());
+        let (end, mut is_in_time) = (end.floor(), false);
         let add = |record: Record| {
+            // Read after the record, which may already be the next window's.
+            let now = clock.now();
             let kept = if record.is_live(now) { record } else { Record::EMPTY };
-            Some(Record::new(end.max(kept.expiry()), kept.count().saturating_add(units)))
+            is_in_time = end > now;
+            is_in_time.then(|| Record::new(end.max(kept.expiry()), kept.count().saturating_add(units)))
         };
-        end > now && table.update(key, self.meaning, now, add).is_ok()
+        table.update(key, self.meaning, clock.now(), add).is_ok() && is_in_time
     }
 
     /// Spends `cost` units if there are that many, and at least one. Returns the lease as it was.

@@ -1,13 +1,14 @@
 //! The event loop's side of a store. Nothing here blocks, and callbacks may call the client again.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, VecDeque};
 use std::io;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use limit_traffic_core::internal::Limit;
 
-use crate::batch::{Batch, Jobs};
+use crate::batch::{Batch, Done, Jobs};
 use crate::script::{Call, Reader};
 use crate::slots::Slots;
 use crate::thread::{Message, Order, Thread};
@@ -15,6 +16,10 @@ use crate::{Action, Answer, BanChange, BanNews, Config, Digest, Layout, Op};
 
 /// Ops under way in one process. Past this a call fails at once, so that memory stays bounded.
 pub(crate) const MOST_IN_FLIGHT: usize = 16_384;
+/// Chores come due by the thousand. Sent all at once, they would make the requests behind them late.
+pub(crate) const MOST_CHORES_IN_FLIGHT: usize = 128;
+/// Past this a chore is dropped, as one whose call fails is.
+const MOST_CHORES: usize = 262_144;
 
 /// What an operator should know of.
 #[derive(Debug)]
@@ -61,6 +66,7 @@ struct Books {
     open: Option<Batch>,
     ready: Vec<(Call, Waiting)>,
     sent: HashMap<u64, Waiting>,
+    chores: VecDeque<(Op, Done)>,
     in_flight: usize,
     last_ticket: u64,
     last_mark: u64,
@@ -83,6 +89,7 @@ pub struct Client {
     timeout: Duration,
     is_cluster: bool,
     books: RefCell<Books>,
+    chores_in_flight: Rc<Cell<usize>>,
 }
 
 impl Client {
@@ -95,6 +102,7 @@ impl Client {
             is_cluster: matches!(config.layout, Layout::Cluster),
             thread: Thread::spawn(config, Box::new(wake))?,
             books: RefCell::new(Books { last_mark: seed, ..Books::default() }),
+            chores_in_flight: Rc::default(),
         })
     }
 
@@ -119,6 +127,28 @@ impl Client {
         );
     }
 
+    /// Queues an op that no request waits for. Its callback is not run if there is no room for it.
+    pub fn add_chore(&self, op: Op, done: impl FnOnce(Option<&[Answer]>) + 'static) {
+        let chores = &mut self.books.borrow_mut().chores;
+        if chores.len() < MOST_CHORES {
+            chores.push_back((op, Box::new(done)));
+        }
+    }
+
+    fn start_chores(&self) {
+        while self.chores_in_flight.get() < MOST_CHORES_IN_FLIGHT {
+            let Some((op, done)) = self.books.borrow_mut().chores.pop_front() else { return };
+            if !self.books.borrow().slots.is_outdated(&op) {
+                let in_flight = Rc::clone(&self.chores_in_flight);
+                in_flight.update(|count| count + 1);
+                self.apply(&[op], move |answers| {
+                    in_flight.update(|count| count - 1);
+                    done(answers);
+                });
+            }
+        }
+    }
+
     /// Queues a change of a key's ban. The callback learns whether it was made.
     pub fn change_ban(&self, zone: &[u8], digest: Digest, change: BanChange, done: impl FnOnce(bool) + 'static) {
         self.queue(change.call(&self.prefix, zone, digest), Waiting::Change(Box::new(|reply| done(reply.is_some()))));
@@ -137,18 +167,19 @@ impl Client {
     /// Queues the renewals of conn slots. Call it at least twice a second.
     pub fn renew_slots(&self) {
         let renewals = self.books.borrow_mut().slots.due_renewals();
-        renewals.into_iter().for_each(|renewal| self.apply(&[renewal], |_| {}));
+        renewals.into_iter().for_each(|renewal| self.add_chore(renewal, |_| {}));
     }
 
     /// Whether nothing but readings of bans is under way.
     pub fn is_idle(&self) -> bool {
         let books = self.books.borrow();
-        books.open.is_none() && books.ready.is_empty() && books.in_flight == 0
+        books.open.is_none() && books.ready.is_empty() && books.chores.is_empty() && books.in_flight == 0
     }
 
     /// Sends all that is queued, which costs the same for one job as for many.
     pub fn flush(&self, mut observe: impl FnMut(Event)) {
         loop {
+            self.start_chores();
             let dropped = self.send_ready();
             if dropped.is_empty() {
                 return;

@@ -37,6 +37,11 @@ impl Slots {
         None
     }
 
+    /// A renewal that comes after the release would take the slot again.
+    pub fn is_outdated(&self, op: &Op) -> bool {
+        matches!(op.action, Action::Renew(receipt) if !self.held.contains_key(&receipt.mark))
+    }
+
     pub fn due_renewals(&mut self) -> Vec<Op> {
         let now = Instant::now();
         let due = self.held.values_mut().filter(|(_, sent)| now - *sent >= RENEW_EVERY);

@@ -1,8 +1,8 @@
 //! The keys with the most requests in the last minute, and what they are called.
 //!
-//! A key hashes to one set of eight places. One that has no place wears down the lightest in its set,
-//! and takes that place when its weight is gone (Misra and Gries). So heavy keys stay through any
-//! flood of light ones, and their counts are exact from when they got their place.
+//! A key hashes to one set of eight places. One that has no place takes any whose weight is gone, or
+//! else wears one down (after Misra and Gries). So heavy keys stay through a flood of light ones,
+//! and their counts are exact from when they got their place.
 //!
 //! ```text
 //! a set:   8 keys | 8 weights, each with the time slice of its last request above it
@@ -115,12 +115,15 @@ impl Top {
             Some(way) => (way, weight_of(way).0, weight_of(way).1),
             None if tally.requests == 0 => return,
             None => {
-                let lightest = (0..WAYS).min_by_key(|way| weight_of(*way).0).unwrap_or(0);
-                if let (weight @ 1.., idle) = weight_of(lightest) {
-                    return weights[lightest].store(join(weight - 1, slice - idle), Relaxed);
-                }
-                keys[lightest].store(key.bits(), Relaxed);
-                (lightest, 0, SLICES)
+                let Some(free) = (0..WAYS).find(|way| weight_of(*way).0 == 0) else {
+                    // Each takes its turn. If only the lightest wore, a flood would keep every newcomer out.
+                    let turn = (0..WAYS).fold(key.bits() >> u32::BITS, |turn, way| turn + weight_of(way).0);
+                    let worn = turn as usize % WAYS;
+                    let (weight, idle) = weight_of(worn);
+                    return weights[worn].store(join(weight.saturating_sub(1), slice - idle), Relaxed);
+                };
+                keys[free].store(key.bits(), Relaxed);
+                (free, 0, SLICES)
             }
         };
         let (tallies, label_cell) = self.place(set * WAYS + way);

@@ -10,6 +10,7 @@ mod concurrency;
 mod custom_limiter;
 mod eviction;
 mod kills;
+mod leases;
 mod processes;
 mod promises;
 mod query;

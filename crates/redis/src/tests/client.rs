@@ -9,7 +9,7 @@ use limit_traffic_core::{Mode, Receipt};
 use tempfile::TempDir;
 
 use super::books::limit;
-use crate::client::MOST_IN_FLIGHT;
+use crate::client::{MOST_CHORES_IN_FLIGHT, MOST_IN_FLIGHT};
 use crate::{Action, Client, Config, Digest, Layout, Name, Op};
 
 fn with_silent_server(test: impl FnOnce(&Client)) {
@@ -21,10 +21,14 @@ fn with_silent_server(test: impl FnOnce(&Client)) {
     test(&Client::start(config, 0, || {}).unwrap());
 }
 
+fn op(text: &str, action: Action) -> Op {
+    let limit = limit(text);
+    Op { name: Name { zone: b"zone", digest: Digest::of(b"key"), meaning: limit.meaning() }, limit, action }
+}
+
 /// Returns how many of them fail at once.
 fn send(client: &Client, count: usize, text: &str, action: Action) -> usize {
-    let (limit, failed) = (limit(text), Rc::new(Cell::new(0)));
-    let op = Op { name: Name { zone: b"zone", digest: Digest::of(b"key"), meaning: limit.meaning() }, limit, action };
+    let (op, failed) = (op(text, action), Rc::new(Cell::new(0)));
     for failed in std::iter::repeat_n(Rc::clone(&failed), count) {
         client.apply(&[op], move |answers| failed.set(failed.get() + usize::from(answers.is_none())));
     }
@@ -40,6 +44,27 @@ fn past_the_cap_a_call_fails_at_once_unless_it_frees_a_slot() {
         assert_eq!(send(client, 500, "fixed 1 1s", commit), 500);
         assert_eq!(send(client, 500, "conn 1 0 1s", commit), 500);
         assert_eq!(send(client, 1, "conn 1 0 1s", Action::Refund(Receipt { units: 1, mark: 1 })), 0);
+    });
+}
+
+#[test]
+fn chores_leave_room_for_requests() {
+    with_silent_server(|client| {
+        let refund = op("fixed 1 1s", Action::Refund(Receipt { units: 1, mark: 1 }));
+        (0..MOST_IN_FLIGHT).for_each(|_| client.add_chore(refund, |_| panic!("a chore has ended")));
+        client.flush(drop);
+        let commit = Action::Commit { cost: 1, mode: Mode::Enforce, spare: 0 };
+        assert_eq!(send(client, MOST_IN_FLIGHT, "fixed 1 1s", commit), MOST_CHORES_IN_FLIGHT);
+    });
+}
+
+#[test]
+fn a_slot_that_is_not_held_is_not_renewed() {
+    with_silent_server(|client| {
+        client.add_chore(op("conn 1 0 1s", Action::Renew(Receipt { units: 1, mark: 1 })), |_| {});
+        assert!(!client.is_idle());
+        client.flush(drop);
+        assert!(client.is_idle());
     });
 }
 

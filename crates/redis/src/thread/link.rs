@@ -10,8 +10,8 @@ use tokio::time::timeout_at;
 
 use crate::script::{Call, Reader};
 
-/// One late call may be a hiccup; this many in a row are an outage.
-const LATE_CALLS_TO_BREAK: u8 = 3;
+/// One late call may be a hiccup; this many, one after another, are an outage.
+const LATE_CALLS_TO_BREAK: u8 = 2;
 
 pub enum Failure {
     /// The call did not run, and belongs at this host and port.
@@ -35,7 +35,8 @@ pub struct Link {
     connection: MultiplexedConnection,
     /// A moment here, and the store's time in microseconds at or after it.
     clocks: Cell<Option<(Instant, u64)>>,
-    late_calls: Cell<u8>,
+    /// How many in a row, and when the last of them was given up.
+    late_calls: Cell<Option<(u8, Instant)>>,
     /// Whether the other side has closed it, which by itself is no sign of an outage.
     pub was_dropped: Cell<bool>,
     /// Why the link is of no further use.
@@ -47,7 +48,7 @@ impl Link {
         Self {
             connection,
             clocks: Cell::new(None),
-            late_calls: Cell::new(0),
+            late_calls: Cell::new(None),
             was_dropped: Cell::new(false),
             broken: watch::Sender::new(None),
         }
@@ -60,14 +61,14 @@ impl Link {
             Ok(Ok(Value::BulkString(reply))) => reply,
             Ok(Ok(_)) => return Err(self.give_up("unexpected reply".into())),
             Ok(Err(error)) => return Err(self.judge(&error)),
-            Err(_) => return Err(self.note_late()),
+            Err(_) => return Err(self.note_late(sent)),
         };
         let [store_time, was_late] = Reader(&reply).numbers().ok_or_else(|| self.give_up("short reply".into()))?;
         self.clocks.set(Some((sent, store_time)));
         if was_late == 1 {
-            return Err(self.note_late());
+            return Err(self.note_late(sent));
         }
-        self.late_calls.set(0);
+        self.late_calls.set(None);
         reply.drain(..2 * size_of::<f64>());
         Ok(reply)
     }
@@ -111,9 +112,15 @@ impl Link {
         }
     }
 
-    fn note_late(&self) -> Failure {
-        self.late_calls.set(self.late_calls.get().saturating_add(1));
-        if self.late_calls.get() < LATE_CALLS_TO_BREAK { Failure::Failed } else { self.give_up("timed out".into()) }
+    fn note_late(&self, sent: Instant) -> Failure {
+        let count = match self.late_calls.get() {
+            // One short pause makes all the calls under way late.
+            Some((_, given_up)) if sent < given_up => return Failure::Failed,
+            Some((count, _)) => count.saturating_add(1),
+            None => 1,
+        };
+        self.late_calls.set(Some((count, Instant::now())));
+        if count < LATE_CALLS_TO_BREAK { Failure::Failed } else { self.give_up("timed out".into()) }
     }
 
     pub fn give_up(&self, reason: String) -> Failure {

@@ -43,6 +43,9 @@ sub response {
 
 sub status { my ($self) = @_; return $self->response->{status} }
 
+# Only over HTTP/1.1.
+sub stop_sending { my ($self) = @_; return $self->{connection}->stop_sending }
+
 sub abort {
     my ($self) = @_;
     return $self->{last} ? $self->{connection}->hang_up : $self->{connection}->cancel($self->{stream});

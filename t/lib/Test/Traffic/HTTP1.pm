@@ -39,9 +39,14 @@ sub receive {
     return ($status, [ map { [ split /: ?/, $_, 2 ] } grep { /^\S+:/ } split /\r\n/, $head ], $body);
 }
 
+sub stop_sending {
+    my ($self) = @_;
+    return shutdown $self->{socket}, SHUT_WR;
+}
+
 sub hang_up {
     my ($self) = @_;
-    shutdown $self->{socket}, SHUT_WR;
+    $self->stop_sending;
     1 while read_more($self->{socket}, \$self->{input});
     return;
 }

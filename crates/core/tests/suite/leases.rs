@@ -1,0 +1,33 @@
+//! Units that a machine has taken ahead from a store.
+
+use std::cell::Cell;
+
+use limit_traffic_core::internal::Lease;
+use limit_traffic_core::*;
+
+use crate::support::*;
+
+/// Its first reading is from before the process was held up.
+struct HeldUp(Cell<Nanos>, Nanos);
+
+impl Clock for HeldUp {
+    fn now(&self) -> Nanos {
+        self.0.replace(self.1)
+    }
+
+    fn unix(&self) -> Nanos {
+        self.1
+    }
+}
+
+#[test]
+fn a_late_deposit_never_joins_the_lease_of_the_next_window() {
+    let (table, limit) = (table(), quota(100, "1s", Algorithm::Fixed));
+    let (key, turn) = (table.key(b"a"), START + secs(1));
+    let lease = |clock| Lease::of(Account { table: &table, key, clock }, &limit);
+    let held_up = HeldUp(Cell::new(START), turn);
+
+    assert!(lease(&turn).deposit(10, turn + secs(1)));
+    assert!(!lease(&held_up).deposit(5, turn));
+    assert_eq!(lease(&turn).withdraw(u64::MAX, 0), 10);
+}
