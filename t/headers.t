@@ -241,4 +241,4 @@ limiting requests
 --- config
     location / { limit_traffic_req zone=rate burst=99 nodelay; limit_traffic_headers on; empty_gif; }
 --- scenario
-is_deeply [ map { $nginx->get('/')->{headers}{'x-ratelimit-remaining'} } 1 .. 50 ], [ reverse 49 .. 98 ], 'no figure is skipped';
+is_deeply [ map { $nginx->get('/')->{headers}{'x-ratelimit-remaining'} } 1 .. 50 ], [ reverse 50 .. 99 ], 'no figure is skipped';

@@ -3,22 +3,20 @@
 use limit_traffic_core::Mode;
 
 use super::settings::{Settings, set};
-use super::{ApiOptions, ConfigError, Kind, MainConf, Step, Use};
-use crate::nginx::{Conf, Level, Word};
-
-/// A use, with the settings of the location where it applies.
-pub struct Planned {
-    pub limit: &'static Use,
-    pub status: u16,
-    pub log_level: Level,
-    pub mode: Mode,
-}
+use super::{ApiOptions, ConfigError, Kind, MainConf, Planned, Recipe, Step, Use};
+use crate::nginx::{Conf, Word};
 
 #[derive(Default)]
 pub struct LocationConf {
     pub settings: Settings,
     pub api: Option<ApiOptions>,
     pub keeps_stats: bool,
+    pub has_store: bool,
+    pub has_dry_run: bool,
+    /// Some limit takes its true cost, or its unit delay, from the finished request.
+    pub settles: bool,
+    /// Also a request that passes gets headers.
+    pub shows_figures: bool,
     /// Indices into the main configuration's uses: this level's own, and once merged all that apply.
     pub(super) uses: Vec<usize>,
     switched_off: [Option<()>; Kind::ALL.len()],
@@ -50,19 +48,17 @@ impl LocationConf {
         self.uses = inherited.chain(&self.uses).copied().collect();
         self.uses.sort_by_key(|index| main.uses[*index].kind);
 
-        for limit in self.uses.iter().map(|index| main.uses[*index]) {
-            let Settings { status, log_level, dry_run, .. } = &self.settings;
-            self.plans[limit.step as usize].push(Planned {
-                limit,
-                status: limit.status.or(status.get(limit.kind)).unwrap_or(503),
-                log_level: log_level.get(limit.kind).unwrap_or(Level::Error),
-                mode: match (limit.dry_run, dry_run.get(limit.kind)) {
-                    (true, _) => Mode::Trial,
-                    (false, Some(true)) => Mode::Rehearse,
-                    (false, _) => Mode::Enforce,
-                },
-            });
+        let uses: Vec<_> = self.uses.iter().map(|index| main.uses[*index]).collect();
+        for limit in &uses {
+            let planned = Planned::new(limit, &uses, &self.settings);
+            self.has_store |= limit.zone.store().is_some();
+            self.has_dry_run |= planned.mode != Mode::Enforce || limit.kind == Kind::Rules;
+            self.settles |=
+                limit.settle.is_some() || matches!(limit.recipe, Recipe::Concurrency { .. } | Recipe::Rules);
+            self.plans[limit.step as usize].push(planned);
         }
+        let headers = self.settings.headers();
+        self.shows_figures = headers.x_ratelimit || headers.draft.is_some();
         Ok(())
     }
 

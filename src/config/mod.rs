@@ -6,6 +6,7 @@ mod directives;
 mod error;
 mod location;
 mod parameters;
+mod plan;
 mod rules_zone;
 mod settings;
 mod stores;
@@ -15,8 +16,9 @@ mod zones;
 pub use api::ApiOptions;
 pub use directives::DIRECTIVES;
 pub use error::ConfigError;
-pub use location::{LocationConf, Planned};
+pub use location::LocationConf;
 pub use parameters::{Value, parse_burst, parse_max};
+pub use plan::{Plain, Planned};
 pub use uses::{Recipe, Step, Use};
 pub use zones::{Shape, ZoneOptions};
 
@@ -84,11 +86,11 @@ impl MainConf {
     pub fn hooks(&self) -> impl Iterator<Item = Hook> {
         let needs = |hook: Hook, limit: &Use| match hook {
             Hook::Rewrite => limit.step == Step::Rewrite,
-            Hook::PreAccess | Hook::Access => matches!(limit.step, Step::Access | Step::AfterWait),
+            Hook::Access => matches!(limit.step, Step::Access | Step::AfterWait),
             Hook::PreContent => limit.step == Step::PreContent,
             Hook::Log => limit.needs_log_phase,
         };
-        let hooks = [Hook::Rewrite, Hook::PreAccess, Hook::Access, Hook::PreContent, Hook::Log];
+        let hooks = [Hook::Rewrite, Hook::Access, Hook::PreContent, Hook::Log];
         hooks.into_iter().filter(move |hook| self.uses.iter().any(|limit| needs(*hook, limit)))
     }
 }

@@ -10,6 +10,7 @@ use nginx_sys::{
 use super::guard::guard;
 use super::{NoMemory, Request, bytes, list_items, string};
 use crate::report;
+use crate::request::State;
 
 static mut NEXT_FILTER: ngx_http_output_header_filter_pt = None;
 
@@ -24,10 +25,24 @@ pub(super) fn install_filter() {
 unsafe extern "C" fn filter(raw: *mut ngx_http_request_t) -> ngx_int_t {
     // SAFETY: nginx passes a request that it is processing.
     let request = unsafe { Request::from_raw(raw) };
+    match request.state().filter(|state| state.has_headers()) {
+        Some(state) => add_headers(request, state),
+        None => next_filter(request),
+    }
+}
+
+/// Apart from `filter`, so that a response without our headers pays for no stack frame.
+#[inline(never)]
+fn add_headers<'r>(request: Request<'r>, state: &State<'r>) -> ngx_int_t {
     // A response is worth more than its limit headers, so it goes on if they fail.
-    guard(|| request.log(), || report::add_headers(request));
+    guard(|| request.log(), || report::add_headers(request, state));
+    next_filter(request)
+}
+
+#[inline(always)]
+fn next_filter(request: Request<'_>) -> ngx_int_t {
     // SAFETY: the next filter takes the same request.
-    unsafe { NEXT_FILTER.map_or(NGX_ERROR as _, |next| next(raw)) }
+    unsafe { NEXT_FILTER.map_or(NGX_ERROR as _, |next| next(request.0)) }
 }
 
 impl<'r> Request<'r> {

@@ -6,7 +6,7 @@ use std::ptr;
 use nginx_sys::*;
 
 use super::guard::{guard, install_hook};
-use super::{Conf, Context, Directive, Level, Log, events, headers, is_config_test, shm, string};
+use super::{Conf, Context, Directive, Level, Log, events, headers, is_config_test, phases, shm, string};
 use crate::config::{ConfigError, DIRECTIVES, LocationConf, MainConf};
 use crate::{report, worker};
 
@@ -76,12 +76,17 @@ pub(super) fn context_index() -> usize {
 /// # Safety
 ///
 /// `cycle` must have been configured. `None` if it has no `http` block.
+unsafe fn http_block(cycle: *const ngx_cycle_t) -> Option<&'static ngx_http_conf_ctx_t> {
+    // SAFETY: a configured cycle has an entry for each core module.
+    unsafe { (*(*cycle).conf_ctx.add(ngx_http_module.index)).cast::<ngx_http_conf_ctx_t>().as_ref() }
+}
+
+/// # Safety
+///
+/// As for [`http_block`].
 unsafe fn main_conf(cycle: *const ngx_cycle_t) -> Option<&'static MainConf> {
     // SAFETY: this module's entry in the http context is what `create` made.
-    unsafe {
-        let http = (*(*cycle).conf_ctx.add(ngx_http_module.index)).cast::<ngx_http_conf_ctx_t>().as_ref()?;
-        (*http.main_conf.add(context_index())).cast::<MainConf>().as_ref()
-    }
+    unsafe { (*http_block(cycle)?.main_conf.add(context_index())).cast::<MainConf>().as_ref() }
 }
 
 /// The configuration that this worker runs.
@@ -154,6 +159,8 @@ unsafe extern "C" fn postconfiguration(raw: *mut ngx_conf_t) -> ngx_int_t {
 unsafe extern "C" fn init_module(cycle: *mut ngx_cycle_t) -> ngx_int_t {
     // SAFETY: nginx passes the new cycle, and frees the old one and its zones only afterwards.
     let (main, old_cycle, log) = unsafe { (main_conf(cycle), (*cycle).old_cycle, Log::from_raw((*cycle).log)) };
+    // SAFETY: the new cycle is configured, and has no worker yet.
+    unsafe { http_block(cycle).inspect(|http| phases::lead_access_phase(http)) };
     for zone in main.filter(|_| !is_config_test()).into_iter().flat_map(|main| &main.zones) {
         // SAFETY: as above.
         let previous = unsafe { shm::find_zone(old_cycle, zone.name) };

@@ -1,8 +1,11 @@
 //! The phase handlers.
 
+use std::{ptr, slice};
+
 use nginx_sys::{
-    NGX_DECLINED, NGX_DONE, NGX_HTTP_INTERNAL_SERVER_ERROR, NGX_OK, ngx_array_push, ngx_http_core_main_conf_t,
-    ngx_http_core_module, ngx_http_handler_pt, ngx_http_request_t, ngx_int_t,
+    NGX_DECLINED, NGX_DONE, NGX_HTTP_INTERNAL_SERVER_ERROR, NGX_OK, ngx_array_push, ngx_http_conf_ctx_t,
+    ngx_http_core_generic_phase, ngx_http_core_main_conf_t, ngx_http_core_module, ngx_http_handler_pt,
+    ngx_http_request_t, ngx_int_t,
 };
 
 use super::guard::guard;
@@ -13,8 +16,6 @@ use crate::request;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Hook {
     Rewrite,
-    /// Last in its phase, and so after realip.
-    PreAccess,
     Access,
     PreContent,
     Log,
@@ -37,8 +38,7 @@ impl Conf {
     pub fn add_hook(&self, hook: Hook) -> Result<(), NoMemory> {
         let (phase, handler): (_, unsafe extern "C" fn(_) -> _) = match hook {
             Hook::Rewrite => (nginx_sys::ngx_http_phases_NGX_HTTP_REWRITE_PHASE, on_rewrite),
-            Hook::PreAccess => (nginx_sys::ngx_http_phases_NGX_HTTP_PREACCESS_PHASE, on_pre_access),
-            Hook::Access => (nginx_sys::ngx_http_phases_NGX_HTTP_ACCESS_PHASE, on_access),
+            Hook::Access => (nginx_sys::ngx_http_phases_NGX_HTTP_ACCESS_PHASE, ON_ACCESS),
             Hook::PreContent => (nginx_sys::ngx_http_phases_NGX_HTTP_PRECONTENT_PHASE, on_pre_content),
             Hook::Log => (nginx_sys::ngx_http_phases_NGX_HTTP_LOG_PHASE, on_log),
         };
@@ -52,13 +52,33 @@ impl Conf {
                 return Err(NoMemory);
             }
             place.write(Some(handler));
-            if hook == Hook::PreAccess {
-                // A phase runs its handlers from the end of the array.
-                handlers.as_slice_mut::<ngx_http_handler_pt>().rotate_right(1);
-            }
         }
         Ok(())
     }
+}
+
+/// A static, so that the function has the one address by which it is found again.
+static ON_ACCESS: unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t = on_access;
+
+/// Puts our handler first in the access phase, under the checker of an ordinary phase. That phase's
+/// own skips subrequests, and with `satisfy any` lets one handler skip or overrule another.
+///
+/// # Safety
+///
+/// `http` must be a finished `http` block that serves no request yet.
+pub(super) unsafe fn lead_access_phase(http: &ngx_http_conf_ctx_t) {
+    // SAFETY: the engine's handlers end with one that has no checker, and nothing else is using them.
+    let steps = unsafe {
+        let core = (*http.main_conf.add(ngx_http_core_module.ctx_index)).cast::<ngx_http_core_main_conf_t>();
+        let first = (*core).phase_engine.handlers;
+        slice::from_raw_parts_mut(first, (0..).take_while(|index| (*first.add(*index)).checker.is_some()).count())
+    };
+    let is_ours = |handler| ptr::fn_addr_eq(handler, ON_ACCESS);
+    let Some(ours) = steps.iter().position(|step| step.handler.is_some_and(is_ours)) else { return };
+    let Some(checker) = steps[ours].checker.replace(ngx_http_core_generic_phase) else { return };
+    let is_access = |other| ptr::fn_addr_eq(other, checker);
+    let first = steps[..ours].iter().position(|step| step.checker.is_some_and(is_access)).unwrap_or(ours);
+    steps[first..=ours].rotate_right(1);
 }
 
 /// # Safety
@@ -84,7 +104,7 @@ macro_rules! handlers {
     )*};
 }
 
-handlers!(on_rewrite, on_pre_access, on_access, on_pre_content);
+handlers!(on_rewrite, on_access, on_pre_content);
 
 unsafe extern "C" fn on_log(raw: *mut ngx_http_request_t) -> ngx_int_t {
     // SAFETY: nginx passes a request that it is processing.

@@ -24,18 +24,41 @@ impl<'r> Pool<'r> {
         Self(pool, PhantomData)
     }
 
-    #[inline]
+    /// What `ngx_palloc` does while a block has room, without the call.
+    #[inline(always)]
+    fn take_free(self, size: usize) -> Option<NonNull<u8>> {
+        // SAFETY: the pool's blocks form a list, and in each the bytes from `last` to `end` are free.
+        unsafe {
+            let mut block = (*self.0).current;
+            loop {
+                let free = &raw mut (*block).d;
+                let start = (*free).last.map_addr(|last| (last + NGX_ALIGNMENT - 1) & !(NGX_ALIGNMENT - 1));
+                if start.addr() + size <= (*free).end.addr() {
+                    (*free).last = start.add(size);
+                    return Some(NonNull::new_unchecked(start));
+                }
+                block = NonNull::new((*free).next)?.as_ptr();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn take_new(self, size: usize) -> Option<NonNull<u8>> {
+        // SAFETY: the pool is valid.
+        NonNull::new(unsafe { ngx_palloc(self.0, size) }.cast())
+    }
+
+    #[inline(always)]
     fn allocate<T>(self, len: usize) -> Result<&'r mut [MaybeUninit<T>], NoMemory> {
         const { assert!(align_of::<T>() <= NGX_ALIGNMENT) };
         let size = Layout::array::<T>(len).map_err(|_| NoMemory)?.size();
-        // SAFETY: the pool is valid.
-        let start = NonNull::new(unsafe { ngx_palloc(self.0, size) }).ok_or(NoMemory)?;
+        let start = self.take_free(size).or_else(|| self.take_new(size)).ok_or(NoMemory)?;
         // SAFETY: the block is large enough, aligned for `T`, ours alone, and lives as long as the pool.
         Ok(unsafe { slice::from_raw_parts_mut(start.as_ptr().cast(), len) })
     }
 
     /// Moves `value` into the pool, where it is never dropped.
-    #[inline]
+    #[inline(always)]
     pub fn keep<T>(self, value: T) -> Result<&'r mut T, NoMemory> {
         Ok(self.allocate(1)?[0].write(value))
     }
@@ -46,6 +69,7 @@ impl<'r> Pool<'r> {
         Ok(PoolVec { pool: self, items: self.allocate(capacity)?, len: 0 })
     }
 
+    #[inline]
     pub fn copy(self, bytes: &[u8]) -> Result<&'r [u8], NoMemory> {
         let mut copy = self.list(bytes.len())?;
         copy.write_all(bytes).map_err(|_| NoMemory)?;
@@ -70,12 +94,24 @@ pub struct PoolVec<'r, T> {
 impl<'r, T> PoolVec<'r, T> {
     #[inline(always)]
     pub fn push(&mut self, item: T) -> Result<(), NoMemory> {
-        if self.len == self.items.len() {
+        self.push_with(|| item).map(drop)
+    }
+
+    /// Makes the item in its place, which spares a large one a copy.
+    #[inline(always)]
+    pub fn push_with(&mut self, make: impl FnOnce() -> T) -> Result<&mut T, NoMemory> {
+        if self.len >= self.items.len() {
             self.grow(1)?;
         }
-        self.items[self.len].write(item);
+        let item = self.items[self.len].write(make());
         self.len += 1;
-        Ok(())
+        Ok(item)
+    }
+
+    #[inline]
+    pub fn last(&self) -> Option<&T> {
+        // SAFETY: the first `len` items are initialised.
+        unsafe { slice::from_raw_parts(self.items.as_ptr().cast(), self.len) }.last()
     }
 
     #[cold]
@@ -94,6 +130,7 @@ impl<'r, T> PoolVec<'r, T> {
 }
 
 impl Write for PoolVec<'_, u8> {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         if bytes.len() > self.items.len() - self.len {
             self.grow(bytes.len()).map_err(|_| std::io::ErrorKind::OutOfMemory)?;

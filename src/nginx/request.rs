@@ -5,10 +5,7 @@ use std::marker::PhantomData;
 use std::net::IpAddr;
 use std::ptr;
 
-use nginx_sys::{
-    NGX_HTTP_SATISFY_ANY, ngx_connection_t, ngx_http_core_loc_conf_t, ngx_http_core_module, ngx_http_request_t,
-    ngx_pool_cleanup_t, sockaddr_in, sockaddr_in6,
-};
+use nginx_sys::{ngx_connection_t, ngx_http_request_t, ngx_pool_cleanup_t, sockaddr_in, sockaddr_in6};
 
 use super::guard::guard;
 use super::pool::{NoMemory, Pool};
@@ -38,12 +35,6 @@ impl<'r> Request<'r> {
     }
 
     #[inline]
-    pub(super) fn core_location(self) -> *mut ngx_http_core_loc_conf_t {
-        // SAFETY: a request has a location configuration for every http module.
-        unsafe { (*(*self.0).loc_conf.add(ngx_http_core_module.ctx_index)).cast() }
-    }
-
-    #[inline]
     pub fn location(self) -> &'static LocationConf {
         // SAFETY: this module's entry is what its `create_loc_conf` made.
         unsafe { &*(*(*self.0).loc_conf.add(module::context_index())).cast() }
@@ -66,12 +57,6 @@ impl<'r> Request<'r> {
     pub fn is_main(self) -> bool {
         // SAFETY: the request is valid.
         unsafe { (*self.0).main == self.0 }
-    }
-
-    #[inline]
-    pub fn satisfies_any(self) -> bool {
-        // SAFETY: the core location is valid.
-        unsafe { (*self.core_location()).satisfy == NGX_HTTP_SATISFY_ANY as usize }
     }
 
     /// How long ago its first byte was read, as in `$request_time`.
@@ -121,7 +106,7 @@ impl<'r> Request<'r> {
         None
     }
 
-    /// A new state, which is dropped when the request's pool is.
+    /// A new state, which is ended when the request's pool is freed.
     #[inline]
     pub fn new_state(self) -> Result<&'r State<'r>, NoMemory> {
         let pool = self.pool();
@@ -142,5 +127,14 @@ static END_STATE: unsafe extern "C" fn(*mut c_void) = end_state;
 
 unsafe extern "C" fn end_state(state: *mut c_void) {
     // SAFETY: nginx calls a cleanup once, with the data it was given, before it frees the pool.
-    guard(Log::main, || unsafe { ptr::drop_in_place(state.cast::<State<'_>>()) });
+    let state = unsafe { &*state.cast::<State<'_>>() };
+    if state.is_unfinished() {
+        release_slots(state);
+    }
+}
+
+/// For requests that end without a log phase.
+#[cold]
+extern "C" fn release_slots(state: &State<'_>) {
+    guard(Log::main, || state.release_slots());
 }

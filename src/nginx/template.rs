@@ -53,7 +53,7 @@ impl Conf {
 
 impl Template {
     /// The text for this request. A variable that is not found is empty.
-    #[inline]
+    #[inline(always)]
     pub fn read<'r>(&self, request: Request<'r>) -> Result<&'r [u8], NoMemory> {
         match &self.code {
             // SAFETY: the index is one of this configuration, and values live as long as the request.

@@ -6,10 +6,9 @@ use super::summary::{Figures, retry_after};
 use crate::nginx::{NoMemory, PoolVec, Request};
 use crate::request::{Applied, Decision, State};
 
-/// Runs for every response. The setting is that of the limits' location, not of an error page's.
+/// The setting is that of the limits' location, not of an error page's.
 #[inline]
-pub fn add_headers(request: Request<'_>) -> Result<(), NoMemory> {
-    let Some(state) = request.state() else { return Ok(()) };
+pub fn add_headers<'r>(request: Request<'r>, state: &State<'r>) -> Result<(), NoMemory> {
     let Some(decision) = state.main_decisions().next().filter(|_| request.is_main()) else { return Ok(()) };
     let wanted = decision.location.settings.headers();
     if wanted.retry_after && state.is_closed() {
@@ -23,7 +22,9 @@ pub fn add_headers(request: Request<'_>) -> Result<(), NoMemory> {
 
 #[inline(never)]
 fn set_number(request: Request<'_>, name: &'static str, number: Option<u64>) -> Result<(), NoMemory> {
-    number.map_or(Ok(()), |number| request.set_header(name, request.pool().format(number)?))
+    number.map_or(Ok(()), |number| {
+        request.set_header(name, request.pool().copy(itoa::Buffer::new().format(number).as_bytes())?)
+    })
 }
 
 #[inline(never)]

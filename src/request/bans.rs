@@ -11,7 +11,7 @@ use crate::system::SystemClock;
 use crate::{report, store};
 
 /// Refuses the check if its key is banned, which leaves the limiter and the store untouched.
-#[inline]
+#[inline(always)]
 pub fn apply(applied: &mut Applied<'_>) {
     if let Some(ban) = Ban::of(applied.zone().ban_account(applied.check.key())) {
         applied.rule_by(Source::Free, Ruling::Banned(ban.retry).into());

@@ -1,35 +1,86 @@
 //! From a location's directives to a request's checks: keys, and parameters with variables.
 
+use std::ptr;
+
 use limit_traffic_core::internal::{Limit, parse_count};
 use limit_traffic_core::{Check, ConcurrencyLimit, Key, Mode, Rate, RateLimit};
 use limit_traffic_redis::Digest;
 
 use super::stored::{Source, Stored};
 use super::{Applied, Failed, State, bans, rules};
-use crate::config::{Planned, Recipe, Shape, Step, Use, Value, parse_burst, parse_max};
+use crate::config::{Plain, Planned, Recipe, Shape, Use, Value, parse_burst, parse_max};
 use crate::nginx::{Level, NoMemory, PoolVec, Request, Template};
 use crate::zone::Zone;
 
 /// Enough of a bad value to recognise it by.
 const LOGGED_BYTES: usize = 64;
 
-#[inline]
-pub fn checks<'r>(request: Request<'r>, state: &State<'r>, step: Step) -> Result<&'r mut [Applied<'r>], Failed> {
-    let plan = request.location().plan(step);
+#[inline(always)]
+pub fn checks<'r>(
+    request: Request<'r>,
+    state: &State<'r>,
+    plan: &'static [Planned],
+) -> Result<&'r mut [Applied<'r>], Failed> {
     let mut checks = request.pool().list(plan.len())?;
-    for planned in plan.iter().filter(|planned| !state.has_applied(step, planned.limit.kind)) {
-        let added = match &planned.limit.zone.shape {
-            Shape::Rules(book) => rules::add_checks(request, planned, book, &mut checks),
-            Shape::Req { key, .. } | Shape::Conn { key } | Shape::Count { key, .. } => {
-                add_check(request, planned, key, &mut checks)
-            }
-        };
-        // A dry run fails no request.
-        if planned.mode == Mode::Enforce {
-            added?;
+    for planned in plan {
+        match &planned.plain {
+            _ if state.has_applied(planned) => {}
+            Some(plain) => add_plain(request, planned, plain, &mut checks)?,
+            None => add_any(request, planned, &mut checks)?,
         }
     }
     Ok(checks.into_slice())
+}
+
+/// The short way, for most limits. Adds none if the key is empty.
+#[inline(always)]
+fn add_plain<'r>(
+    request: Request<'r>,
+    planned: &'static Planned,
+    plain: &Plain,
+    checks: &mut PoolVec<'r, Applied<'r>>,
+) -> Result<(), NoMemory> {
+    let memory = planned.limit.zone.memory();
+    let has_same_key = |before: &&Applied<'r>| {
+        before.planned.plain.is_some_and(|other| ptr::eq(other.key, plain.key))
+            && before.zone().memory().counts.secret() == memory.counts.secret()
+    };
+    let (text, key) = match checks.last().filter(has_same_key) {
+        Some(before) => (before.text, before.check.key()),
+        None => match key_text(request, plain.key)? {
+            [] => return Ok(()),
+            text => (text, memory.counts.key(text)),
+        },
+    };
+    bans::apply(checks.push_with(|| {
+        let check = Check::new(plain.limit, memory.table_of(plain.limit), key).costing(plain.cost);
+        Applied { check, planned, text, stored: None, rule: None }
+    })?);
+    Ok(())
+}
+
+#[inline(never)]
+fn add_any<'r>(
+    request: Request<'r>,
+    planned: &'static Planned,
+    checks: &mut PoolVec<'r, Applied<'r>>,
+) -> Result<(), Failed> {
+    let added = match &planned.limit.zone.shape {
+        Shape::Rules(book) => rules::add_checks(request, planned, book, checks),
+        Shape::Req { key, .. } | Shape::Conn { key } | Shape::Count { key, .. } => {
+            add_check(request, planned, key, checks)
+        }
+    };
+    // A dry run fails no request.
+    if planned.mode == Mode::Enforce { added } else { Ok(()) }
+}
+
+#[inline(always)]
+fn key_text<'r>(request: Request<'r>, key: &Template) -> Result<&'r [u8], NoMemory> {
+    let text = key.read(request)?;
+    #[cfg(feature = "panic-test")]
+    assert!(text != b"panic", "a test asked for a panic");
+    Ok(text)
 }
 
 /// Adds none if the key is empty or the limit is `off`.
@@ -40,13 +91,10 @@ fn add_check<'r>(
     key: &Template,
     checks: &mut PoolVec<'r, Applied<'r>>,
 ) -> Result<(), Failed> {
-    let text = key.read(request)?;
+    let text = key_text(request, key)?;
     if text.is_empty() {
         return Ok(());
     }
-    #[cfg(feature = "panic-test")]
-    assert!(text != b"panic", "a test asked for a panic");
-
     let limit = match &planned.limit.recipe {
         Recipe::Constant(limit) => limit,
         recipe => match (Reader { request, limit: planned.limit }).limit(recipe)? {

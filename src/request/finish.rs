@@ -4,7 +4,7 @@ use limit_traffic_core::Nanos;
 use limit_traffic_core::internal::{Limit, parse_count};
 
 use super::stored::Source;
-use super::{Applied, State, tally};
+use super::{Applied, Decision, State, tally};
 use crate::config::{Recipe, Value};
 use crate::nginx::Request;
 use crate::system::SystemClock;
@@ -19,22 +19,25 @@ pub fn on_log(request: Request<'_>) {
 
 fn finish<'r>(request: Request<'r>, state: &State<'r>) {
     // A client that left while it waited gets no refund, and tells nothing about latency.
-    if !state.is_waiting.get() {
-        for decision in state.decisions() {
-            let count = decision.checks.borrow().len();
-            for index in 0..count {
-                // The checks stay unborrowed meanwhile, since the cost may read our own variables.
-                let planned = decision.checks.borrow()[index].planned;
-                if let Some(cost) = planned.limit.settle.as_ref().map(|source| true_cost(request, source)) {
-                    let applied = &mut decision.checks.borrow_mut()[index];
-                    tally::count_settled(applied, cost);
-                    cost.inspect(|cost| settle(applied, *cost));
-                }
-                adapt_unit_delay(request, state, &decision.checks.borrow()[index]);
-            }
-        }
+    for decision in state.decisions().filter(|decision| decision.location.settles && !state.is_waiting.get()) {
+        settle_decision(request, state, decision);
     }
     state.release_slots();
+}
+
+#[inline(never)]
+fn settle_decision<'r>(request: Request<'r>, state: &State<'r>, decision: &Decision<'r>) {
+    let count = decision.checks.borrow().len();
+    for index in 0..count {
+        // The checks stay unborrowed meanwhile, since the cost may read our own variables.
+        let planned = decision.checks.borrow()[index].planned;
+        if let Some(cost) = planned.limit.settle.as_ref().map(|source| true_cost(request, source)) {
+            let applied = &mut decision.checks.borrow_mut()[index];
+            tally::count_settled(applied, cost);
+            cost.inspect(|cost| settle(applied, *cost));
+        }
+        adapt_unit_delay(request, state, &decision.checks.borrow()[index]);
+    }
 }
 
 /// `None` leaves the charge as it is.
@@ -74,7 +77,7 @@ fn adapt_unit_delay(request: Request<'_>, state: &State<'_>, applied: &Applied<'
 
 impl State<'_> {
     /// Taking the receipt makes this happen once for each slot, however often it is called.
-    fn release_slots(&self) {
+    pub fn release_slots(&self) {
         self.is_unfinished.set(false);
         for decision in self.all_decisions() {
             // A request that ends before its decision is made is charged nothing.
@@ -87,16 +90,6 @@ impl State<'_> {
                     }
                 }
             }
-        }
-    }
-}
-
-impl Drop for State<'_> {
-    /// For requests that end without a log phase.
-    #[inline]
-    fn drop(&mut self) {
-        if self.is_unfinished.get() {
-            self.release_slots();
         }
     }
 }

@@ -13,7 +13,7 @@ pub use state::{Applied, Decision, State};
 
 use limit_traffic_core::{Clock, Verdict, decide};
 
-use crate::config::Step;
+use crate::config::{Planned, Step};
 use crate::nginx::{Next, NoMemory, Request};
 use crate::report;
 use crate::system::SystemClock;
@@ -31,32 +31,16 @@ pub fn on_rewrite(request: Request<'_>) -> Next {
     if request.is_main() { limit(request, Step::Rewrite) } else { Next::Continue }
 }
 
-#[inline]
-pub fn on_pre_access(request: Request<'_>) -> Next {
-    if can_use_access_phase(request) { Next::Continue } else { limit_access(request) }
-}
-
-#[inline]
+#[inline(always)]
 pub fn on_access(request: Request<'_>) -> Next {
-    if can_use_access_phase(request) { limit_access(request) } else { Next::Continue }
-}
-
-pub fn on_pre_content(request: Request<'_>) -> Next {
-    if request.is_main() { limit(request, Step::PreContent) } else { Next::Continue }
-}
-
-/// nginx skips that phase for subrequests, and under `satisfy any` may skip or overrule a handler.
-#[inline]
-fn can_use_access_phase(request: Request<'_>) -> bool {
-    request.is_main() && !request.satisfies_any()
-}
-
-#[inline]
-fn limit_access(request: Request<'_>) -> Next {
     match limit(request, Step::Access) {
         Next::Continue => limit(request, Step::AfterWait),
         next => next,
     }
+}
+
+pub fn on_pre_content(request: Request<'_>) -> Next {
+    if request.is_main() { limit(request, Step::PreContent) } else { Next::Continue }
 }
 
 /// Ends the request with a 500. No limit applies to its error page.
@@ -68,45 +52,68 @@ pub fn fail(request: Request<'_>) -> Next {
     Next::FAIL
 }
 
-#[inline]
+#[inline(always)]
 fn limit(request: Request<'_>, step: Step) -> Next {
-    if request.location().plan(step).is_empty() {
-        return Next::Continue;
+    match request.location().plan(step) {
+        [] => Next::Continue,
+        plan => decide_step(request, plan).unwrap_or_else(|Failed| fail(request)),
     }
-    decide_step(request, step).unwrap_or_else(|Failed| fail(request))
 }
 
 /// Called again when a store has answered, and after a wait, whose limits are then skipped as applied.
-fn decide_step(request: Request<'_>, step: Step) -> Result<Next, Failed> {
-    let state = request.state().map_or_else(|| request.new_state(), Ok)?;
-    state.is_waiting.set(false);
-    let decision = match state.pending(request) {
-        // Its client has left, and this is its `post_action`.
-        Some(decision) if stored::is_awaited(&decision.checks.borrow()) => return Ok(Next::Continue),
-        Some(decision) => decision,
-        None => match evaluate::checks(request, state, step)? {
-            [] => return Ok(Next::Continue),
-            checks => state.add(request, checks)?,
-        },
-    };
-    let has_stored = decision.checks.borrow().iter().any(|applied| applied.stored.is_some());
-    if has_stored {
-        decision.awaited_by.set(Some(request));
-        state.is_unfinished.set(true);
-        if !stored::consult(request, decision)? {
-            state.is_waiting.set(true);
-            return Ok(Next::Wait);
+#[inline(never)]
+fn decide_step(request: Request<'_>, plan: &'static [Planned]) -> Result<Next, Failed> {
+    let state = match request.state() {
+        None => request.new_state()?,
+        Some(state) => {
+            state.is_waiting.set(false);
+            match state.pending(request) {
+                // Its client has left, and this is its `post_action`.
+                Some(decision) if stored::is_awaited(&decision.checks.borrow()) => return Ok(Next::Continue),
+                Some(decision) => return decide_with_stores(request, state, decision),
+                None => state,
+            }
         }
-        decision.awaited_by.set(None);
-        decision.made_at.set(SystemClock.recent());
+    };
+    let decision = match evaluate::checks(request, state, plan)? {
+        [] => return Ok(Next::Continue),
+        checks => state.add(request, checks)?,
+    };
+    let location = decision.location;
+    if location.has_store && decision.checks.borrow().iter().any(|applied| applied.stored.is_some()) {
+        return decide_with_stores(request, state, decision);
     }
     let checks = &mut **decision.checks.borrow_mut();
-    let verdict = decide(checks, &SystemClock);
-    if has_stored {
-        stored::conclude(checks);
+    match decide(checks, &SystemClock) {
+        Verdict::Pass if !location.has_dry_run && !location.keeps_stats => Ok(Next::Continue),
+        verdict => carry_out(request, state, checks, verdict),
     }
-    report::log_decision(request, checks, verdict);
+}
 
+#[inline(never)]
+fn decide_with_stores<'r>(request: Request<'r>, state: &State<'r>, decision: &Decision<'r>) -> Result<Next, Failed> {
+    decision.awaited_by.set(Some(request));
+    state.is_unfinished.set(true);
+    if !stored::consult(request, decision)? {
+        state.is_waiting.set(true);
+        return Ok(Next::Wait);
+    }
+    decision.awaited_by.set(None);
+    decision.made_at.set(SystemClock.recent());
+    let checks = &mut **decision.checks.borrow_mut();
+    let verdict = decide(checks, &SystemClock);
+    stored::conclude(checks);
+    carry_out(request, state, checks, verdict)
+}
+
+#[inline(never)]
+fn carry_out<'r>(
+    request: Request<'r>,
+    state: &State<'r>,
+    checks: &mut [Applied<'r>],
+    verdict: Verdict,
+) -> Result<Next, Failed> {
+    report::log_decision(request, checks, verdict);
     let next = match verdict {
         Verdict::Pass => Next::Continue,
         Verdict::Delay { wait, .. } => {
@@ -120,7 +127,7 @@ fn decide_step(request: Request<'_>, step: Step) -> Result<Next, Failed> {
             Next::Respond(checks[by].status())
         }
     };
-    if decision.location.keeps_stats {
+    if request.location().keeps_stats {
         tally::count_decision(checks);
     }
     Ok(next)

@@ -8,7 +8,7 @@ use limit_traffic_core::{Check, Clock, Mode, Nanos, Verdict};
 
 use super::rules::FromRule;
 use super::stored::Stored;
-use crate::config::{Kind, LocationConf, Planned, Step};
+use crate::config::{LocationConf, Planned};
 use crate::nginx::{NoMemory, Request, Word};
 use crate::system::SystemClock;
 use crate::zone::Zone;
@@ -105,6 +105,10 @@ pub struct Decision<'r> {
 }
 
 impl Decision<'_> {
+    fn tells_retry(&self) -> bool {
+        self.location.settings.headers().retry_after
+    }
+
     pub fn verdict(&self) -> Verdict {
         Verdict::of(&self.checks.borrow(), Mode::Enforce)
     }
@@ -119,6 +123,7 @@ pub struct State<'r> {
     /// Some check has a slot to release or a cost to settle.
     pub(super) is_unfinished: Cell<bool>,
     pub(super) is_waiting: Cell<bool>,
+    has_headers: Cell<bool>,
 }
 
 impl<'r> State<'r> {
@@ -155,14 +160,26 @@ impl<'r> State<'r> {
     }
 
     #[inline]
-    pub(super) fn has_applied(&self, step: Step, kind: Kind) -> bool {
-        self.applied.get() & turn(step, kind) != 0
+    pub(super) fn has_applied(&self, planned: &Planned) -> bool {
+        self.applied.get() & planned.turn != 0
+    }
+
+    #[inline]
+    pub fn is_unfinished(&self) -> bool {
+        self.is_unfinished.get()
+    }
+
+    /// False if the response surely gets none of ours.
+    #[inline]
+    pub fn has_headers(&self) -> bool {
+        self.has_headers.get()
     }
 
     /// After a refusal no limit applies. That of a subrequest lifts none of its parent's.
     pub(super) fn close(&self, refused: Request<'r>) {
         if refused.is_main() {
             self.applied.set(u16::MAX);
+            self.has_headers.set(self.has_headers.get() || self.main_decisions().any(Decision::tells_retry));
         }
     }
 
@@ -171,22 +188,18 @@ impl<'r> State<'r> {
         self.applied.get() == u16::MAX
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(
         &self,
         request: Request<'r>,
         checks: &'r mut [Applied<'r>],
     ) -> Result<&'r Decision<'r>, NoMemory> {
         let location = request.location();
-        for limit in checks.iter().map(|applied| applied.planned.limit) {
-            let mut turns = turn(limit.step, limit.kind) | turn(limit.step.phase(), limit.kind);
-            // The two spellings of conn are one kind, but within a location both apply.
-            if limit.step == Step::Access && location.plan(Step::AfterWait).is_empty() {
-                turns |= turn(Step::AfterWait, limit.kind);
-            }
-            self.applied.set(self.applied.get() | turns);
-            self.is_unfinished.set(self.is_unfinished.get() | limit.needs_log_phase);
+        for Applied { planned, .. } in checks.iter() {
+            self.applied.set(self.applied.get() | planned.ends_turns);
+            self.is_unfinished.set(self.is_unfinished.get() | planned.limit.needs_log_phase);
         }
+        self.has_headers.set(self.has_headers.get() | location.shows_figures);
         let decision = Decision {
             earlier: self.latest.get(),
             location,
@@ -199,9 +212,4 @@ impl<'r> State<'r> {
         self.latest.set(Some(decision));
         Ok(decision)
     }
-}
-
-#[inline]
-fn turn(step: Step, kind: Kind) -> u16 {
-    1 << (step as usize * Kind::ALL.len() + kind as usize)
 }

@@ -4,6 +4,8 @@ mod state_file;
 mod upkeep;
 
 use std::cell::{Cell, OnceCell};
+use std::io;
+use std::sync::OnceLock;
 
 use limit_traffic_core::internal::{Ledger, Limit, Shared};
 use limit_traffic_core::{Account, Clock, Key, Table};
@@ -109,7 +111,7 @@ impl Zone {
         }
         let previous = previous.map(Self::memory);
         // With the same secret, keys keep their fingerprints and can be copied without their text.
-        let secret = previous.map_or_else(system::random_secret, |previous| Ok(previous.counts.secret()))?;
+        let secret = previous.map_or_else(secret_of_new_zones, |previous| Ok(previous.counts.secret()))?;
         let reused = previous.filter(|_| memory.is_reused);
 
         // An old ledger stays even if the zone changes its kind, since draining workers still use it.
@@ -174,6 +176,12 @@ impl Zone {
             store.health.continue_from(&old.health);
         }
     }
+}
+
+/// One for all, so that a key is hashed once for several limits.
+fn secret_of_new_zones() -> io::Result<u128> {
+    static SECRET: OnceLock<u128> = OnceLock::new();
+    system::random_secret().map(|fresh| *SECRET.get_or_init(|| fresh))
 }
 
 impl Memory {

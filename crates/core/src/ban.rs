@@ -55,12 +55,14 @@ pub struct Ban {
 
 impl Ban {
     /// The key's ban. Costs one load while the table has none.
-    #[inline]
+    #[inline(always)]
     pub fn of(account: Account<'_>) -> Option<Self> {
         let until = account.table.banned_until();
-        if until == Nanos::ZERO || until <= account.clock.recent() {
-            return None;
-        }
+        if until == Nanos::ZERO || until <= account.clock.recent() { None } else { Self::look_up(account) }
+    }
+
+    #[inline(never)]
+    fn look_up(account: Account<'_>) -> Option<Self> {
         let record = account.table.read(account.key, BAN);
         record.is_live(account.clock.recent()).then(|| Self::from_record(record, account.clock.now())).flatten()
     }

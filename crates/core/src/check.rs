@@ -99,18 +99,19 @@ impl<'a, L: Limiter + ?Sized> Check<'a, L> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(crate) fn look(&mut self, clock: &dyn Clock) {
         if !self.ruled {
             self.outcome = self.limiter.check(self.account(clock), self.cost);
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(crate) fn commit(&mut self, clock: &dyn Clock) {
         if !self.ruled {
             self.outcome = self.limiter.commit(self.account(clock), self.cost);
         }
+        self.granted = !self.refuses();
     }
 
     pub(crate) fn retry(&self) -> Retry {

@@ -8,24 +8,37 @@ use crate::{Check, Clock, Limiter, Mode, Verdict};
 
 /// Decides a request by all of `checks`, and leaves in each its outcome. Dry runs are charged only
 /// if the enforced checks admit the request.
-#[inline]
+#[inline(always)]
 pub fn decide<'a, L, C>(checks: &mut [C], clock: &dyn Clock) -> Verdict
 where
     L: Limiter + ?Sized + 'a,
     C: AsRef<Check<'a, L>> + AsMut<Check<'a, L>>,
 {
-    if let [only] = checks {
-        commit_alone(only.as_mut(), clock);
-    } else if commit_together(checks, Mode::Enforce, clock) {
+    match checks {
+        [only] => only.as_mut().commit(clock),
+        _ => decide_several(checks, clock),
+    }
+    if checks.iter().all(|check| check.as_ref().outcome.ruling.passes()) {
+        return Verdict::Pass;
+    }
+    Verdict::of(checks, Mode::Enforce)
+}
+
+#[inline(never)]
+fn decide_several<'a, L, C>(checks: &mut [C], clock: &dyn Clock)
+where
+    L: Limiter + ?Sized + 'a,
+    C: AsRef<Check<'a, L>> + AsMut<Check<'a, L>>,
+{
+    if commit_together(checks, Mode::Enforce, clock) {
         if checks.iter().any(|check| check.as_ref().mode != Mode::Enforce) {
             commit_together(checks, Mode::Rehearse, clock);
-            in_mode(checks, Mode::Trial).for_each(|check| commit_alone(check, clock));
+            in_mode(checks, Mode::Trial).for_each(|check| check.commit(clock));
         }
     } else {
         let dry_runs = checks.iter_mut().map(C::as_mut).filter(|check| check.mode != Mode::Enforce);
         dry_runs.for_each(|check| check.look(clock));
     }
-    Verdict::of(checks, Mode::Enforce)
 }
 
 #[inline]
@@ -36,12 +49,7 @@ fn in_mode<'a: 'b, 'b, L: ?Sized + 'a, C: AsMut<Check<'a, L>>>(
     checks.iter_mut().map(C::as_mut).filter(move |check| check.mode == mode)
 }
 
-#[inline]
-fn commit_alone<L: Limiter + ?Sized>(check: &mut Check<'_, L>, clock: &dyn Clock) {
-    check.commit(clock);
-    check.granted = !check.refuses();
-}
-
+#[inline(always)]
 fn commit_together<'a, L, C>(checks: &mut [C], mode: Mode, clock: &dyn Clock) -> bool
 where
     L: Limiter + ?Sized + 'a,
@@ -61,7 +69,7 @@ where
     }
 
     let lost = in_mode(checks, mode).any(|check| {
-        commit_alone(check, clock);
+        check.commit(clock);
         !check.granted
     });
     if lost {

@@ -25,6 +25,26 @@ pub(crate) fn prefetch<T>(target: &T) {
     let _ = target;
 }
 
+/// The top 32 bits of `target`, as a `SeqCst` load of all of it would give them.
+#[inline(always)]
+pub(crate) fn load_top(target: &AtomicU128) -> u32 {
+    #[cfg(all(target_arch = "x86_64", not(loom)))]
+    // SAFETY: the four bytes lie within `target`. Rust's atomics may not mix sizes, but the processor's
+    // may: an aligned load is atomic, and is `SeqCst` since every write is a locked instruction.
+    unsafe {
+        let top;
+        std::arch::asm!(
+            "mov {top:e}, dword ptr [{target} + 12]",
+            target = in(reg) target.as_ptr(),
+            top = lateout(reg) top,
+            options(nostack, preserves_flags, readonly),
+        );
+        top
+    }
+    #[cfg(not(all(target_arch = "x86_64", not(loom))))]
+    return (target.load(std::sync::atomic::Ordering::SeqCst) >> 96) as u32;
+}
+
 #[cfg(loom)]
 mod model {
     use loom::sync::Mutex;

@@ -49,7 +49,7 @@ impl ConcurrencyLimit {
         Outcome { usage: Usage { count: record.count(), ..Usage::default() }, ..self.judge(record.count()).into() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_slot(&self, account: Account<'_>) -> Result<Outcome, Full> {
         let Account { table, key, clock } = account;
         let mut entry = table.entry(key, MEANING);
@@ -73,12 +73,12 @@ impl ConcurrencyLimit {
 }
 
 impl Limiter for ConcurrencyLimit {
-    #[inline]
+    #[inline(always)]
     fn check(&self, account: Account<'_>, _cost: u64) -> Outcome {
         self.outcome(account.table.entry(account.key, MEANING).record())
     }
 
-    #[inline]
+    #[inline(always)]
     fn commit(&self, account: Account<'_>, _cost: u64) -> Outcome {
         self.take_slot(account).unwrap_or_else(Outcome::from)
     }

@@ -84,7 +84,7 @@ impl Limit {
 }
 
 impl Limiter for Limit {
-    #[inline]
+    #[inline(always)]
     fn check(&self, account: Account<'_>, cost: u64) -> Outcome {
         match self {
             Self::Rate(rate) => rate.check(account, cost),
@@ -93,7 +93,7 @@ impl Limiter for Limit {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn commit(&self, account: Account<'_>, cost: u64) -> Outcome {
         match self {
             Self::Rate(rate) => rate.commit(account, cost),
@@ -102,7 +102,7 @@ impl Limiter for Limit {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn undo(&self, account: Account<'_>, receipt: Receipt) {
         match self {
             Self::Rate(rate) => rate.undo(account, receipt),

@@ -120,6 +120,7 @@ impl Log<'_> {
     }
 }
 
+#[inline(never)]
 pub(super) fn rule(quota: &Quota, account: Account<'_>, intent: Intent) -> Outcome {
     Log { quota, account }.rule(intent).unwrap_or_else(Outcome::from)
 }

@@ -61,13 +61,16 @@ fn rule_on(
     clock: &dyn Clock,
     judge: impl Fn(Record, Nanos) -> (Outcome, Record),
 ) -> Outcome {
+    // The cheaper reading may lag, which would make a debt look larger, or a new one partly paid.
+    let mut is_exact = entry.is_refused();
     loop {
-        let mut now = clock.recent();
-        let (mut outcome, mut charged) = judge(entry.record(), now);
-        if outcome.ruling != Ruling::PASS || !entry.record().is_live(now) {
-            // That reading may lag, which would make a debt look larger, or a new one partly paid.
-            now = clock.now();
-            (outcome, charged) = judge(entry.record(), now);
+        let recent = clock.recent();
+        is_exact |= !entry.record().is_live(recent);
+        let now = if is_exact { clock.now() } else { recent };
+        let (outcome, charged) = judge(entry.record(), now);
+        if !is_exact && !outcome.ruling.passes() {
+            is_exact = true;
+            continue;
         }
         if !outcome.ruling.admits() {
             entry.mark_refused();

@@ -39,6 +39,11 @@ impl Ruling {
     pub fn admits(self) -> bool {
         matches!(self, Self::Admit(_))
     }
+
+    #[inline]
+    pub(crate) fn passes(self) -> bool {
+        matches!(self, Self::Admit(Nanos::ZERO))
+    }
 }
 
 /// What a key had used before the request.

@@ -139,10 +139,12 @@ impl Quota {
 }
 
 impl Limiter for Quota {
+    #[inline(always)]
     fn check(&self, account: Account<'_>, cost: u64) -> Outcome {
         self.rule(account, cost, Intent::Check)
     }
 
+    #[inline(always)]
     fn commit(&self, account: Account<'_>, cost: u64) -> Outcome {
         self.rule(account, cost, Intent::Commit)
     }

@@ -102,12 +102,12 @@ impl RateLimit {
 }
 
 impl Limiter for RateLimit {
-    #[inline]
+    #[inline(always)]
     fn check(&self, account: Account<'_>, cost: u64) -> Outcome {
         self.rule(account, cost, Intent::Check)
     }
 
-    #[inline]
+    #[inline(always)]
     fn commit(&self, account: Account<'_>, cost: u64) -> Outcome {
         self.rule(account, cost, Intent::Commit)
     }

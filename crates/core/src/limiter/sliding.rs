@@ -29,7 +29,7 @@ pub(super) fn time_until(allowed: u64, usage: Usage, window: Nanos) -> Nanos {
 }
 
 /// Which of the records is for the current window, what it should hold, and the usage of both.
-#[inline]
+#[inline(always)]
 fn current(records: [Record; 2], window: Nanos, now: Nanos) -> (usize, Record, Usage) {
     let later = usize::from(records[1].expiry() > records[0].expiry());
     let (newer, older) = (records[later], records[1 - later]);
@@ -43,6 +43,7 @@ fn current(records: [Record; 2], window: Nanos, now: Nanos) -> (usize, Record, U
     (half, record, Usage { count: record.count(), ends_in: record.expiry() - window - now, earlier })
 }
 
+#[inline(never)]
 pub(super) fn rule(quota: &Quota, account: Account<'_>, cost: u64, intent: Intent) -> Outcome {
     let Account { table, key, clock } = account;
     let (meanings, window) = (halves(quota), quota.window.length());

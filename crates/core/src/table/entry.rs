@@ -15,14 +15,22 @@ pub(crate) struct Entry<'a> {
 }
 
 impl Table {
-    #[inline]
+    #[inline(always)]
     pub(super) fn buckets_of(&self, fingerprint: Fingerprint) -> [&Bucket; 2] {
-        fingerprint.buckets(self.buckets.len()).map(|index| &self.buckets[index])
+        let [first, second] = fingerprint.buckets(self.buckets.len());
+        [&self.buckets[first], &self.buckets[second]]
+    }
+}
+
+impl Bucket {
+    #[inline(always)]
+    fn find(&self, fingerprint: Fingerprint) -> Option<(&AtomicSlot, Slot)> {
+        self.0.iter().find_map(|place| Some((place, place.load_holding(fingerprint)?)))
     }
 }
 
 impl<'a> Entry<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(table: &'a Table, fingerprint: Fingerprint) -> Self {
         let buckets = table.buckets_of(fingerprint);
         // In a large table each line is a cache miss; started together they cost about one.
@@ -30,20 +38,21 @@ impl<'a> Entry<'a> {
         prefetch(&buckets[1].0[0]);
         prefetch(&buckets[0].0[half]);
         prefetch(&buckets[1].0[half]);
-        for bucket in buckets {
-            for place in &bucket.0 {
-                let seen = place.load();
-                if seen.holds(fingerprint) {
-                    return Self { table, fingerprint, place: Some(place), seen };
-                }
-            }
+        match buckets[0].find(fingerprint).or_else(|| buckets[1].find(fingerprint)) {
+            Some((place, seen)) => Self { table, fingerprint, place: Some(place), seen },
+            None => Self { table, fingerprint, place: None, seen: Slot::EMPTY },
         }
-        Self { table, fingerprint, place: None, seen: Slot::EMPTY }
     }
 
     #[inline]
     pub(crate) fn record(&self) -> Record {
         self.seen.record()
+    }
+
+    /// Whether a request has been refused by the record.
+    #[inline]
+    pub(crate) fn is_refused(&self) -> bool {
+        self.seen.is_refused()
     }
 
     /// The record as it is now.
@@ -54,7 +63,7 @@ impl<'a> Entry<'a> {
 
     /// Replaces the record that was seen. `Ok(false)` is a lost race, after which the entry shows
     /// the record that won.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn replace(&mut self, class: Class, record: Record, now: Nanos) -> Result<bool, Full> {
         let mut slot = Slot::new(self.fingerprint, class, record);
         if self.seen.is_refused() && self.record().is_live(now) {
@@ -63,7 +72,7 @@ impl<'a> Entry<'a> {
         self.publish(slot, now)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn publish(&mut self, slot: Slot, now: Nanos) -> Result<bool, Full> {
         let result = match self.place {
             Some(place) => place.swap(self.seen, slot).map_err(|_| Lost::Race),
@@ -80,9 +89,14 @@ impl<'a> Entry<'a> {
         }
     }
 
-    #[cold]
+    #[inline(always)]
     fn find_again(&mut self) {
-        *self = Self::find(self.table, self.fingerprint);
+        // By value, so that the entry can stay in registers.
+        #[cold]
+        fn find(table: &Table, fingerprint: Fingerprint) -> Entry<'_> {
+            Entry::find(table, fingerprint)
+        }
+        *self = find(self.table, self.fingerprint);
     }
 
     #[inline]

@@ -28,10 +28,10 @@ pub use slot::Record;
 use slot::Slot;
 
 use crate::Nanos;
-use crate::key::{Key, Meaning};
+use crate::key::{Fingerprint, Key, Meaning};
 use crate::ledger::Ledger;
 use crate::memory::{Atomics, Shared};
-use crate::sync::{AtomicU64, AtomicU128};
+use crate::sync::{AtomicU64, AtomicU128, load_top};
 
 /// Narrow under loom, which explores every order of the loads.
 const BUCKET_SLOTS: usize = if cfg!(loom) { 2 } else { 8 };
@@ -44,6 +44,12 @@ impl AtomicSlot {
     #[inline]
     fn load(&self) -> Slot {
         Slot(self.0.load(SeqCst))
+    }
+
+    /// The slot, if it holds `fingerprint`. A look at its top, which costs far less, rules out the others.
+    #[inline(always)]
+    fn load_holding(&self, fingerprint: Fingerprint) -> Option<Slot> {
+        (load_top(&self.0) == Slot::top_of(fingerprint)).then(|| self.load()).filter(|slot| slot.holds(fingerprint))
     }
 
     /// On failure, returns what the slot holds instead.
@@ -160,6 +166,7 @@ impl Table {
     }
 
     #[doc(hidden)]
+    #[inline]
     pub fn secret(&self) -> u128 {
         let (low, high) = self.hasher.keys();
         u128::from(high) << 64 | u128::from(low)
@@ -188,7 +195,7 @@ impl Table {
         self.entry(key, meaning).update(Class::Ordinary, now, change)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn entry(&self, key: Key, meaning: Meaning) -> Entry<'_> {
         Entry::find(self, key.fingerprint(meaning))
     }

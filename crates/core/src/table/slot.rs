@@ -121,6 +121,12 @@ impl Slot {
         Fingerprint((self.0 >> FINGERPRINT_SHIFT) as u64)
     }
 
+    /// The top 32 bits of any slot with `fingerprint`.
+    #[inline]
+    pub(super) fn top_of(fingerprint: Fingerprint) -> u32 {
+        (fingerprint.0 >> (96 - FINGERPRINT_SHIFT)) as u32
+    }
+
     /// Whether this is the published slot of `fingerprint`, expired or not.
     #[inline]
     pub(super) fn holds(self, fingerprint: Fingerprint) -> bool {
