@@ -20,13 +20,12 @@ pub struct Planned {
     pub plain: Option<Plain>,
 }
 
-/// An enforced, local limit of which only the key varies.
+/// An enforced, local limit that costs one unit, and of which only the key varies.
 #[derive(Clone, Copy)]
 pub struct Plain {
     /// The same template for all in a location whose keys are written alike.
     pub key: &'static Template,
     pub limit: &'static Limit,
-    pub cost: u64,
 }
 
 impl Planned {
@@ -60,7 +59,7 @@ impl Plain {
         let Recipe::Constant(limit) = &own.recipe else { return None };
         let written = key_of(own)?.text;
         let key = all.iter().filter_map(|other| key_of(other)).find(|key| key.text == written)?;
-        Some(Self { key, limit, cost: own.cost.constant()? })
+        (own.cost.constant() == Some(1)).then_some(Self { key, limit })
     }
 }
 

@@ -32,8 +32,9 @@ unsafe extern "C" fn filter(raw: *mut ngx_http_request_t) -> ngx_int_t {
 }
 
 /// Apart from `filter`, so that a response without our headers pays for no stack frame.
+/// `extern "C"` cannot unwind, which allows the tail call.
 #[inline(never)]
-fn add_headers<'r>(request: Request<'r>, state: &State<'r>) -> ngx_int_t {
+extern "C" fn add_headers<'r>(request: Request<'r>, state: &State<'r>) -> ngx_int_t {
     // A response is worth more than its limit headers, so it goes on if they fail.
     guard(|| request.log(), || report::add_headers(request, state));
     next_filter(request)

@@ -60,7 +60,21 @@ impl<'r> Pool<'r> {
     /// Moves `value` into the pool, where it is never dropped.
     #[inline(always)]
     pub fn keep<T>(self, value: T) -> Result<&'r mut T, NoMemory> {
-        Ok(self.allocate(1)?[0].write(value))
+        Ok(self.reserve()?.write(value))
+    }
+
+    /// Room for a value that is never dropped.
+    #[inline(always)]
+    pub fn reserve<T>(self) -> Result<&'r mut MaybeUninit<T>, NoMemory> {
+        Ok(&mut self.allocate(1)?[0])
+    }
+
+    /// Room for two, in one allocation.
+    #[inline(always)]
+    pub fn reserve_pair<A: 'r, B: 'r>(self) -> Result<(&'r mut MaybeUninit<A>, &'r mut MaybeUninit<B>), NoMemory> {
+        // SAFETY: neither half needs to be initialised.
+        let (first, second) = unsafe { self.reserve::<(MaybeUninit<A>, MaybeUninit<B>)>()?.assume_init_mut() };
+        Ok((first, second))
     }
 
     /// An empty list with room for `capacity` items, which are never dropped.

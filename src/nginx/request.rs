@@ -16,6 +16,7 @@ use limit_traffic_core::Nanos;
 
 /// `'r` is invariant, so that nothing that ends before the request can be put into its state.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Request<'r>(pub(super) *mut ngx_http_request_t, PhantomData<fn(&'r ()) -> &'r ()>);
 
 impl<'r> Request<'r> {
@@ -107,7 +108,7 @@ impl<'r> Request<'r> {
     }
 
     /// A new state, which is ended when the request's pool is freed.
-    #[inline]
+    #[inline(always)]
     pub fn new_state(self) -> Result<&'r State<'r>, NoMemory> {
         let pool = self.pool();
         // SAFETY: the request and its pool are valid.

@@ -4,7 +4,7 @@ use std::{mem, slice};
 
 use nginx_sys::{
     ngx_http_compile_complex_value, ngx_http_compile_complex_value_t, ngx_http_complex_value, ngx_http_complex_value_t,
-    ngx_http_get_flushed_variable, ngx_http_get_variable_index, ngx_str_t,
+    ngx_http_get_flushed_variable, ngx_http_get_variable_index, ngx_str_t, ngx_variable_value_t,
 };
 
 use super::{Conf, NoMemory, OK, Request, Word, bytes, string};
@@ -58,11 +58,10 @@ impl Template {
         match &self.code {
             // SAFETY: the index is one of this configuration, and values live as long as the request.
             Code::Variable(index) => unsafe {
-                match ngx_http_get_flushed_variable(request.0, *index).as_ref() {
-                    Some(value) if value.not_found() == 0 && value.len() > 0 => {
-                        Ok(slice::from_raw_parts(value.data, value.len() as usize))
-                    }
-                    _ => Ok(&[]),
+                let Some(value) = ngx_http_get_flushed_variable(request.0, *index).as_ref() else { return Ok(&[]) };
+                match length_of(value) {
+                    0 => Ok(&[]),
+                    length => Ok(slice::from_raw_parts(value.data, length)),
                 }
             },
             // SAFETY: nginx only reads the script, and puts the result in the request's pool.
@@ -73,4 +72,16 @@ impl Template {
             },
         }
     }
+}
+
+/// Zero if the variable is not found. The generated accessors read bit by bit, for 70 instructions more.
+#[inline(always)]
+fn length_of(value: &ngx_variable_value_t) -> usize {
+    const LENGTH: u32 = (1 << 28) - 1;
+    const NOT_FOUND: u32 = 1 << 30;
+    const { assert!(cfg!(target_endian = "little"), "bit fields lie in another order") };
+    // SAFETY: the bit fields are one `unsigned`.
+    let bits: u32 = unsafe { mem::transmute(value._bitfield_1) };
+    debug_assert_eq!((bits & LENGTH, bits & NOT_FOUND != 0), (value.len(), value.not_found() != 0));
+    if bits & NOT_FOUND == 0 { (bits & LENGTH) as usize } else { 0 }
 }

@@ -1,14 +1,12 @@
 //! From a location's directives to a request's checks: keys, and parameters with variables.
 
-use std::ptr;
-
 use limit_traffic_core::internal::{Limit, parse_count};
 use limit_traffic_core::{Check, ConcurrencyLimit, Key, Mode, Rate, RateLimit};
 use limit_traffic_redis::Digest;
 
 use super::stored::{Source, Stored};
-use super::{Applied, Failed, State, bans, rules};
-use crate::config::{Plain, Planned, Recipe, Shape, Use, Value, parse_burst, parse_max};
+use super::{Applied, Failed, State, bans, plain, rules};
+use crate::config::{Planned, Recipe, Shape, Use, Value, parse_burst, parse_max};
 use crate::nginx::{Level, NoMemory, PoolVec, Request, Template};
 use crate::zone::Zone;
 
@@ -25,38 +23,11 @@ pub fn checks<'r>(
     for planned in plan {
         match &planned.plain {
             _ if state.has_applied(planned) => {}
-            Some(plain) => add_plain(request, planned, plain, &mut checks)?,
+            Some(plain) => plain::add_check(request, planned, plain, &mut checks)?,
             None => add_any(request, planned, &mut checks)?,
         }
     }
     Ok(checks.into_slice())
-}
-
-/// The short way, for most limits. Adds none if the key is empty.
-#[inline(always)]
-fn add_plain<'r>(
-    request: Request<'r>,
-    planned: &'static Planned,
-    plain: &Plain,
-    checks: &mut PoolVec<'r, Applied<'r>>,
-) -> Result<(), NoMemory> {
-    let memory = planned.limit.zone.memory();
-    let has_same_key = |before: &&Applied<'r>| {
-        before.planned.plain.is_some_and(|other| ptr::eq(other.key, plain.key))
-            && before.zone().memory().counts.secret() == memory.counts.secret()
-    };
-    let (text, key) = match checks.last().filter(has_same_key) {
-        Some(before) => (before.text, before.check.key()),
-        None => match key_text(request, plain.key)? {
-            [] => return Ok(()),
-            text => (text, memory.counts.key(text)),
-        },
-    };
-    bans::apply(checks.push_with(|| {
-        let check = Check::new(plain.limit, memory.table_of(plain.limit), key).costing(plain.cost);
-        Applied { check, planned, text, stored: None, rule: None }
-    })?);
-    Ok(())
 }
 
 #[inline(never)]
@@ -76,7 +47,7 @@ fn add_any<'r>(
 }
 
 #[inline(always)]
-fn key_text<'r>(request: Request<'r>, key: &Template) -> Result<&'r [u8], NoMemory> {
+pub fn key_text<'r>(request: Request<'r>, key: &Template) -> Result<&'r [u8], NoMemory> {
     let text = key.read(request)?;
     #[cfg(feature = "panic-test")]
     assert!(text != b"panic", "a test asked for a panic");

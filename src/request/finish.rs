@@ -19,8 +19,10 @@ pub fn on_log(request: Request<'_>) {
 
 fn finish<'r>(request: Request<'r>, state: &State<'r>) {
     // A client that left while it waited gets no refund, and tells nothing about latency.
-    for decision in state.decisions().filter(|decision| decision.location.settles && !state.is_waiting.get()) {
-        settle_decision(request, state, decision);
+    for decision in state.all_decisions().filter(|decision| decision.location.settles) {
+        if !state.is_waiting.get() && decision.awaited_by.get().is_none() {
+            settle_decision(request, state, decision);
+        }
     }
     state.release_slots();
 }
@@ -83,7 +85,7 @@ impl State<'_> {
             // A request that ends before its decision is made is charged nothing.
             let is_abandoned = decision.awaited_by.get().is_some();
             for applied in decision.checks.borrow_mut().iter_mut() {
-                if is_abandoned || matches!(applied.limit(), Limit::Concurrency(_)) {
+                if matches!(applied.limit(), Limit::Concurrency(_)) || is_abandoned {
                     applied.check.undo(&SystemClock);
                     if applied.stored.is_some() {
                         applied.give_back();

@@ -3,6 +3,7 @@
 mod bans;
 mod evaluate;
 mod finish;
+mod plain;
 mod rules;
 mod state;
 mod stored;
@@ -11,7 +12,7 @@ mod tally;
 pub use finish::on_log;
 pub use state::{Applied, Decision, State};
 
-use limit_traffic_core::{Clock, Verdict, decide};
+use limit_traffic_core::{Clock, Mode, Verdict, decide};
 
 use crate::config::{Planned, Step};
 use crate::nginx::{Next, NoMemory, Request};
@@ -28,19 +29,20 @@ impl From<NoMemory> for Failed {
 }
 
 pub fn on_rewrite(request: Request<'_>) -> Next {
-    if request.is_main() { limit(request, Step::Rewrite) } else { Next::Continue }
+    if request.is_main() { limit_rarely(request, Step::Rewrite) } else { Next::Continue }
 }
 
 #[inline(always)]
 pub fn on_access(request: Request<'_>) -> Next {
+    let location = request.location();
     match limit(request, Step::Access) {
-        Next::Continue => limit(request, Step::AfterWait),
+        Next::Continue if !location.plan(Step::AfterWait).is_empty() => limit_rarely(request, Step::AfterWait),
         next => next,
     }
 }
 
 pub fn on_pre_content(request: Request<'_>) -> Next {
-    if request.is_main() { limit(request, Step::PreContent) } else { Next::Continue }
+    if request.is_main() { limit_rarely(request, Step::PreContent) } else { Next::Continue }
 }
 
 /// Ends the request with a 500. No limit applies to its error page.
@@ -52,12 +54,20 @@ pub fn fail(request: Request<'_>) -> Next {
     Next::FAIL
 }
 
+/// One copy of `limit` for the less usual steps.
+#[inline(never)]
+fn limit_rarely(request: Request<'_>, step: Step) -> Next {
+    limit(request, step)
+}
+
 #[inline(always)]
 fn limit(request: Request<'_>, step: Step) -> Next {
-    match request.location().plan(step) {
-        [] => Next::Continue,
-        plan => decide_step(request, plan).unwrap_or_else(|Failed| fail(request)),
-    }
+    let next = match request.location().plan(step) {
+        [] => return Next::Continue,
+        [planned @ Planned { plain: Some(plain), .. }] => plain::decide_alone(request, planned, plain),
+        plan => decide_step(request, plan),
+    };
+    next.unwrap_or_else(|Failed| fail(request))
 }
 
 /// Called again when a store has answered, and after a wait, whose limits are then skipped as applied.
@@ -75,18 +85,21 @@ fn decide_step(request: Request<'_>, plan: &'static [Planned]) -> Result<Next, F
             }
         }
     };
-    let decision = match evaluate::checks(request, state, plan)? {
-        [] => return Ok(Next::Continue),
-        checks => state.add(request, checks)?,
-    };
-    let location = decision.location;
+    let checks = evaluate::checks(request, state, plan)?;
+    if checks.is_empty() {
+        return Ok(Next::Continue);
+    }
+    checks.iter().for_each(|applied| state.note(applied.planned));
+    let location = request.location();
+    let decision = state.add(request.pool().reserve()?, request, location, checks);
     if location.has_store && decision.checks.borrow().iter().any(|applied| applied.stored.is_some()) {
         return decide_with_stores(request, state, decision);
     }
-    let checks = &mut **decision.checks.borrow_mut();
-    match decide(checks, &SystemClock) {
-        Verdict::Pass if !location.has_dry_run && !location.keeps_stats => Ok(Next::Continue),
-        verdict => carry_out(request, state, checks, verdict),
+    let passes = decide(&mut decision.checks.borrow_mut(), &SystemClock) == Verdict::Pass;
+    if passes && !location.has_dry_run && !location.keeps_stats {
+        Ok(Next::Continue)
+    } else {
+        carry_out(request, state, decision)
     }
 }
 
@@ -100,19 +113,15 @@ fn decide_with_stores<'r>(request: Request<'r>, state: &State<'r>, decision: &De
     }
     decision.awaited_by.set(None);
     decision.made_at.set(SystemClock.recent());
-    let checks = &mut **decision.checks.borrow_mut();
-    let verdict = decide(checks, &SystemClock);
-    stored::conclude(checks);
-    carry_out(request, state, checks, verdict)
+    decide(&mut decision.checks.borrow_mut(), &SystemClock);
+    stored::conclude(&mut decision.checks.borrow_mut());
+    carry_out(request, state, decision)
 }
 
 #[inline(never)]
-fn carry_out<'r>(
-    request: Request<'r>,
-    state: &State<'r>,
-    checks: &mut [Applied<'r>],
-    verdict: Verdict,
-) -> Result<Next, Failed> {
+fn carry_out<'r>(request: Request<'r>, state: &State<'r>, decision: &Decision<'r>) -> Result<Next, Failed> {
+    let checks = &mut **decision.checks.borrow_mut();
+    let verdict = Verdict::of(checks, Mode::Enforce);
     report::log_decision(request, checks, verdict);
     let next = match verdict {
         Verdict::Pass => Next::Continue,
@@ -127,7 +136,7 @@ fn carry_out<'r>(
             Next::Respond(checks[by].status())
         }
     };
-    if request.location().keeps_stats {
+    if decision.location.keeps_stats {
         tally::count_decision(checks);
     }
     Ok(next)

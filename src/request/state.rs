@@ -1,15 +1,16 @@
 //! What is kept about a request, from its first limit until its pool is freed.
 
 use std::cell::{Cell, RefCell};
-use std::{fmt, iter};
+use std::mem::MaybeUninit;
+use std::{fmt, iter, ptr};
 
 use limit_traffic_core::internal::Limit;
-use limit_traffic_core::{Check, Clock, Mode, Nanos, Verdict};
+use limit_traffic_core::{Check, Clock, Key, Mode, Nanos, Table, Verdict};
 
 use super::rules::FromRule;
 use super::stored::Stored;
 use crate::config::{LocationConf, Planned};
-use crate::nginx::{NoMemory, Request, Word};
+use crate::nginx::{Request, Word};
 use crate::system::SystemClock;
 use crate::zone::Zone;
 
@@ -32,6 +33,14 @@ impl<'r> Applied<'r> {
     #[inline]
     pub fn limit(&self) -> &'r Limit {
         self.check.limiter()
+    }
+
+    /// Its key, if `table` would make the same of this very `text`.
+    #[inline(always)]
+    pub(super) fn key_for(&self, text: &[u8], table: &Table) -> Option<Key> {
+        let is_same =
+            ptr::eq(self.text, text) && self.stored.is_none() && self.zone().memory().counts.secret() == table.secret();
+        is_same.then_some(self.check.key())
     }
 
     /// `zone` or `zone/rule`, as log lines and variables give it.
@@ -109,6 +118,7 @@ impl Decision<'_> {
         self.location.settings.headers().retry_after
     }
 
+    #[inline]
     pub fn verdict(&self) -> Verdict {
         Verdict::of(&self.checks.borrow(), Mode::Enforce)
     }
@@ -188,28 +198,38 @@ impl<'r> State<'r> {
         self.applied.get() == u16::MAX
     }
 
+    /// The last check of the latest decision, if `take` wants it.
+    #[inline(always)]
+    pub(super) fn last_check<T>(&self, take: impl FnOnce(&Applied<'r>) -> Option<T>) -> Option<T> {
+        take(self.latest.get()?.checks.try_borrow().ok()?.last()?)
+    }
+
+    /// Ends the turns of a limit that has applied.
+    #[inline(always)]
+    pub(super) fn note(&self, planned: &Planned) {
+        self.applied.set(self.applied.get() | planned.ends_turns);
+        self.is_unfinished.set(self.is_unfinished.get() | planned.limit.needs_log_phase);
+    }
+
+    /// Takes a `place` that is already reserved, so that nothing can fail once a check is charged.
     #[inline(always)]
     pub(super) fn add(
         &self,
+        place: &'r mut MaybeUninit<Decision<'r>>,
         request: Request<'r>,
+        location: &'static LocationConf,
         checks: &'r mut [Applied<'r>],
-    ) -> Result<&'r Decision<'r>, NoMemory> {
-        let location = request.location();
-        for Applied { planned, .. } in checks.iter() {
-            self.applied.set(self.applied.get() | planned.ends_turns);
-            self.is_unfinished.set(self.is_unfinished.get() | planned.limit.needs_log_phase);
-        }
+    ) -> &'r Decision<'r> {
         self.has_headers.set(self.has_headers.get() | location.shows_figures);
-        let decision = Decision {
+        let decision = &*place.write(Decision {
             earlier: self.latest.get(),
             location,
             made_at: Cell::new(SystemClock.recent()),
             awaited_by: Cell::new(None),
             is_main: request.is_main(),
             checks: RefCell::new(checks),
-        };
-        let decision = &*request.pool().keep(decision)?;
+        });
         self.latest.set(Some(decision));
-        Ok(decision)
+        decision
     }
 }

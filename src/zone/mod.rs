@@ -111,7 +111,7 @@ impl Zone {
         }
         let previous = previous.map(Self::memory);
         // With the same secret, keys keep their fingerprints and can be copied without their text.
-        let secret = previous.map_or_else(secret_of_new_zones, |previous| Ok(previous.counts.secret()))?;
+        let secret = previous.map_or_else(|| self.new_secret(), |previous| Ok(previous.counts.secret()))?;
         let reused = previous.filter(|_| memory.is_reused);
 
         // An old ledger stays even if the zone changes its kind, since draining workers still use it.
@@ -138,6 +138,13 @@ impl Zone {
         let stats = self.keeps_stats.get().then(|| Stats::new(self, earlier_stats)).transpose()?;
         self.memory.get_or_init(|| Memory { counts, slots, is_reused: reused.is_some(), state_file, upkeep, stats });
         Ok(())
+    }
+
+    /// Zones share one, so that a key is hashed once for several limits. A state file is known by its own.
+    fn new_secret(&self) -> io::Result<u128> {
+        static SHARED: OnceLock<u128> = OnceLock::new();
+        let fresh = system::random_secret()?;
+        Ok(if self.options.state_file.is_some() { fresh } else { *SHARED.get_or_init(|| fresh) })
     }
 
     /// Brings the old counts over, now that the reload can no longer fail.
@@ -176,12 +183,6 @@ impl Zone {
             store.health.continue_from(&old.health);
         }
     }
-}
-
-/// One for all, so that a key is hashed once for several limits.
-fn secret_of_new_zones() -> io::Result<u128> {
-    static SECRET: OnceLock<u128> = OnceLock::new();
-    system::random_secret().map(|fresh| *SECRET.get_or_init(|| fresh))
 }
 
 impl Memory {

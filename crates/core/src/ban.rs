@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::table::Class;
-use crate::{Account, Full, Key, Meaning, Nanos, Record, Table};
+use crate::{Account, Clock, Full, Key, Meaning, Nanos, Record, Table};
 
 const BAN: Meaning = Meaning::named("ban");
 const STRIKES: Meaning = BanPolicy::STRIKES;
@@ -57,14 +57,14 @@ impl Ban {
     /// The key's ban. Costs one load while the table has none.
     #[inline(always)]
     pub fn of(account: Account<'_>) -> Option<Self> {
-        let until = account.table.banned_until();
-        if until == Nanos::ZERO || until <= account.clock.recent() { None } else { Self::look_up(account) }
+        let Account { table, key, clock } = account;
+        if Self::may_exist(table, clock.recent()) { Self::look_up(table, key, clock) } else { None }
     }
 
     #[inline(never)]
-    fn look_up(account: Account<'_>) -> Option<Self> {
-        let record = account.table.read(account.key, BAN);
-        record.is_live(account.clock.recent()).then(|| Self::from_record(record, account.clock.now())).flatten()
+    fn look_up(table: &Table, key: Key, clock: &dyn Clock) -> Option<Self> {
+        let record = table.read(key, BAN);
+        record.is_live(clock.recent()).then(|| Self::from_record(record, clock.now())).flatten()
     }
 
     fn from_record(record: Record, now: Nanos) -> Option<Self> {
@@ -102,6 +102,7 @@ impl Ban {
     }
 
     /// False if the table surely has none.
+    #[inline]
     pub fn may_exist(table: &Table, now: Nanos) -> bool {
         table.banned_until() > now
     }

@@ -91,7 +91,7 @@ impl<'a, L: Limiter + ?Sized> Check<'a, L> {
     }
 
     /// Gives back what the check was charged, once. This is how a concurrency slot is released.
-    #[inline]
+    #[inline(always)]
     pub fn undo(&mut self, clock: &dyn Clock) {
         let receipt = self.take_receipt();
         if !receipt.is_empty() {
@@ -108,10 +108,7 @@ impl<'a, L: Limiter + ?Sized> Check<'a, L> {
 
     #[inline(never)]
     pub(crate) fn commit(&mut self, clock: &dyn Clock) {
-        if !self.ruled {
-            self.outcome = self.limiter.commit(self.account(clock), self.cost);
-        }
-        self.granted = !self.refuses();
+        self.decide_alone(clock);
     }
 
     pub(crate) fn retry(&self) -> Retry {
@@ -161,12 +158,12 @@ impl<'a, L: Limiter + ?Sized> Check<'a, L> {
 
     #[inline]
     pub fn refuses(&self) -> bool {
-        match self.outcome.ruling {
-            Ruling::Admit(_) => false,
-            Ruling::Full => !self.table.admits_when_full(),
-            Ruling::Unanswered { refuses } => refuses,
-            Ruling::Refuse(_) | Ruling::Banned(_) => true,
-        }
+        !self.outcome.ruling.admits()
+            && match self.outcome.ruling {
+                Ruling::Full => !self.table.admits_when_full(),
+                Ruling::Unanswered { refuses } => refuses,
+                _ => true,
+            }
     }
 
     /// Timers count milliseconds, so less than one is no wait, as in stock nginx.
@@ -176,6 +173,21 @@ impl<'a, L: Limiter + ?Sized> Check<'a, L> {
             Ruling::Admit(wait) if self.granted && wait >= Nanos::MILLISECOND => wait,
             _ => Nanos::ZERO,
         }
+    }
+
+    /// Charges the check if it admits the request, as [`decide`](crate::decide) does with a single one.
+    #[inline(always)]
+    pub fn decide_alone(&mut self, clock: &dyn Clock) {
+        if !self.ruled {
+            self.outcome = self.limiter.commit(self.account(clock), self.cost);
+        }
+        self.granted = !self.refuses();
+    }
+
+    /// Whether it neither refuses nor delays.
+    #[inline]
+    pub fn passes(&self) -> bool {
+        self.outcome.ruling.passes()
     }
 
     /// Settles the outcome without the limiter. Undoing its receipt is then up to the caller.

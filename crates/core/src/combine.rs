@@ -18,7 +18,7 @@ where
         [only] => only.as_mut().commit(clock),
         _ => decide_several(checks, clock),
     }
-    if checks.iter().all(|check| check.as_ref().outcome.ruling.passes()) {
+    if checks.iter().all(|check| check.as_ref().passes()) {
         return Verdict::Pass;
     }
     Verdict::of(checks, Mode::Enforce)

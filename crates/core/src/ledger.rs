@@ -82,7 +82,7 @@ impl Ledger {
         released
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn note(&self, fingerprint: Fingerprint) -> Result<u64, Full> {
         if self.next_free.get() == NO_LINE {
             let Some(me) = self.owner.get() else { return Ok(NO_LINE) };

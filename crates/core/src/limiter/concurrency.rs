@@ -83,7 +83,7 @@ impl Limiter for ConcurrencyLimit {
         self.take_slot(account).unwrap_or_else(Outcome::from)
     }
 
-    #[inline]
+    #[inline(always)]
     fn undo(&self, account: Account<'_>, receipt: Receipt) {
         if !receipt.is_empty() {
             release_slot(account.table, account.key.fingerprint(MEANING));
@@ -99,7 +99,7 @@ fn erase(table: &Table, line: u64) {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn release_slot(table: &Table, fingerprint: Fingerprint) {
     Entry::find(table, fingerprint).amend(|record| Some(Record::held(record.count().checked_sub(1)?)));
 }

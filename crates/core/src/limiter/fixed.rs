@@ -5,13 +5,19 @@ use crate::{Clock, Meaning, Nanos, Record};
 
 #[inline(always)]
 pub(super) fn rule(quota: &Quota, account: Account<'_>, cost: u64, intent: Intent) -> Outcome {
-    rule_on(account.table.entry(account.key, quota.meaning), intent, account.clock, |record, now| {
-        let (window, now) = if record.is_live(now) { (record, now) } else { open(quota, account.clock) };
-        let usage = Usage { count: window.count(), ends_in: window.expiry() - now, earlier: 0 };
-        let receipt = Receipt { units: cost, mark: window.expiry().0 };
-        let outcome = Outcome { ruling: quota.judge(usage, cost), usage, receipt };
-        (outcome, window.with_count(window.count().saturating_add(cost)))
-    })
+    rule_on(
+        account.table.entry(account.key, quota.meaning),
+        intent,
+        account.clock,
+        #[inline(always)]
+        move |record, now| {
+            let (window, now) = if record.is_live(now) { (record, now) } else { open(quota, account.clock) };
+            let usage = Usage { count: window.count(), ends_in: window.expiry() - now, earlier: 0 };
+            let receipt = Receipt { units: cost, mark: window.expiry().0 };
+            let outcome = Outcome { ruling: quota.judge(usage, cost), usage, receipt };
+            (outcome, window.with_count(window.count().saturating_add(cost)))
+        },
+    )
 }
 
 /// A new window, and the time. The end is kept on the steady clock, so a step of the wall clock

@@ -81,6 +81,7 @@ impl Log<'_> {
         (inside, oldest)
     }
 
+    #[inline(never)]
     fn rule(&self, intent: Intent) -> Result<Outcome, Full> {
         let Account { table, key, clock } = self.account;
         let mut entry = table.entry(key, self.quota.meaning);
@@ -120,7 +121,7 @@ impl Log<'_> {
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 pub(super) fn rule(quota: &Quota, account: Account<'_>, intent: Intent) -> Outcome {
     Log { quota, account }.rule(intent).unwrap_or_else(Outcome::from)
 }

@@ -52,26 +52,46 @@ enum Intent {
     Commit,
 }
 
-/// The compare-and-swap loop of limiters that keep one record. `judge` gives the outcome, as if
-/// charged, and the record that charging leaves.
+/// Rules for a limiter that keeps one record. `judge` gives the outcome, as if charged, and the record
+/// that charging leaves. The usual case, a known key that passes and wins its race, takes no loop.
 #[inline(always)]
 fn rule_on(
+    entry: Entry<'_>,
+    intent: Intent,
+    clock: &dyn Clock,
+    judge: impl Fn(Record, Nanos) -> (Outcome, Record),
+) -> Outcome {
+    if entry.is_unmarked() {
+        let recent = clock.recent();
+        let now = if entry.record().is_live(recent) { recent } else { clock.now() };
+        let (outcome, charged) = judge(entry.record(), now);
+        if outcome.ruling.passes() {
+            if intent == Intent::Check || outcome.receipt.is_empty() {
+                return outcome.uncharged();
+            } else if entry.try_replace(Class::Ordinary, charged) {
+                return outcome;
+            }
+        }
+    }
+    unusual();
+    rule_exactly(entry, intent, clock, judge)
+}
+
+/// Tells the compiler to keep its registers for the other branch.
+#[cold]
+fn unusual() {}
+
+/// Reads the exact time, since one that lags would make a debt look larger, or a new one partly paid.
+#[inline(always)]
+fn rule_exactly(
     mut entry: Entry<'_>,
     intent: Intent,
     clock: &dyn Clock,
     judge: impl Fn(Record, Nanos) -> (Outcome, Record),
 ) -> Outcome {
-    // The cheaper reading may lag, which would make a debt look larger, or a new one partly paid.
-    let mut is_exact = entry.is_refused();
     loop {
-        let recent = clock.recent();
-        is_exact |= !entry.record().is_live(recent);
-        let now = if is_exact { clock.now() } else { recent };
+        let now = clock.now();
         let (outcome, charged) = judge(entry.record(), now);
-        if !is_exact && !outcome.ruling.passes() {
-            is_exact = true;
-            continue;
-        }
         if !outcome.ruling.admits() {
             entry.mark_refused();
             return outcome.uncharged();

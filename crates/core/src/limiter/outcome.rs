@@ -16,6 +16,8 @@ pub enum Retry {
 /// Yes or no.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+// A tag of its own is cheaper to test than one in a niche.
+#[repr(u64)]
 pub enum Ruling {
     /// Go on, after this wait.
     Admit(Nanos),

@@ -149,6 +149,7 @@ impl Limiter for Quota {
         self.rule(account, cost, Intent::Commit)
     }
 
+    #[inline(never)]
     fn undo(&self, account: Account<'_>, receipt: Receipt) {
         match self.algorithm {
             _ if receipt.is_empty() => {}

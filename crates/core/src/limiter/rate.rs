@@ -73,9 +73,9 @@ impl RateLimit {
     }
 
     /// The part of `cost` that a debt can hold. Settling refunds from this, not from what was asked.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn charged(&self, cost: u64) -> u64 {
-        if self.span(cost) < MAX_DEBT {
+        if cost == 1 || self.span(cost) < MAX_DEBT {
             return cost;
         }
         (u128::from(MAX_DEBT.0) * u128::from(self.rate.units) / u128::from(self.rate.nanos)) as u64
@@ -88,16 +88,22 @@ impl RateLimit {
 
     #[inline(always)]
     fn rule(&self, account: Account<'_>, cost: u64, intent: Intent) -> Outcome {
-        rule_on(account.table.entry(account.key, self.meaning), intent, account.clock, |record, now| {
-            let debt = record.moment() - now;
-            let paid_at = now + self.debt_after(debt, cost);
-            let outcome = Outcome {
-                ruling: self.judge(debt, cost),
-                usage: Usage { ends_in: debt, ..Usage::default() },
-                receipt: Receipt { units: self.charged(cost), mark: paid_at.0 },
-            };
-            (outcome, Record::from_moment(paid_at))
-        })
+        rule_on(
+            account.table.entry(account.key, self.meaning),
+            intent,
+            account.clock,
+            #[inline(always)]
+            move |record, now| {
+                let debt = record.moment() - now;
+                let paid_at = now + self.debt_after(debt, cost);
+                let outcome = Outcome {
+                    ruling: self.judge(debt, cost),
+                    usage: Usage { ends_in: debt, ..Usage::default() },
+                    receipt: Receipt { units: self.charged(cost), mark: paid_at.0 },
+                };
+                (outcome, Record::from_moment(paid_at))
+            },
+        )
     }
 }
 
@@ -112,6 +118,7 @@ impl Limiter for RateLimit {
         self.rule(account, cost, Intent::Commit)
     }
 
+    #[inline(never)]
     fn undo(&self, account: Account<'_>, receipt: Receipt) {
         // What time has already paid of this charge is not paid again.
         let unpaid = self.span(receipt.units).min(Nanos(receipt.mark) - account.clock.now());

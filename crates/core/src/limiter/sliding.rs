@@ -43,7 +43,7 @@ fn current(records: [Record; 2], window: Nanos, now: Nanos) -> (usize, Record, U
     (half, record, Usage { count: record.count(), ends_in: record.expiry() - window - now, earlier })
 }
 
-#[inline(never)]
+#[inline(always)]
 pub(super) fn rule(quota: &Quota, account: Account<'_>, cost: u64, intent: Intent) -> Outcome {
     let Account { table, key, clock } = account;
     let (meanings, window) = (halves(quota), quota.window.length());

@@ -25,7 +25,12 @@ impl Table {
 impl Bucket {
     #[inline(always)]
     fn find(&self, fingerprint: Fingerprint) -> Option<(&AtomicSlot, Slot)> {
-        self.0.iter().find_map(|place| Some((place, place.load_holding(fingerprint)?)))
+        for place in &self.0 {
+            if let Some(seen) = place.load_holding(fingerprint) {
+                return Some((place, seen));
+            }
+        }
+        None
     }
 }
 
@@ -38,7 +43,11 @@ impl<'a> Entry<'a> {
         prefetch(&buckets[1].0[0]);
         prefetch(&buckets[0].0[half]);
         prefetch(&buckets[1].0[half]);
-        match buckets[0].find(fingerprint).or_else(|| buckets[1].find(fingerprint)) {
+        let found = match buckets[0].find(fingerprint) {
+            None => buckets[1].find(fingerprint),
+            found => found,
+        };
+        match found {
             Some((place, seen)) => Self { table, fingerprint, place: Some(place), seen },
             None => Self { table, fingerprint, place: None, seen: Slot::EMPTY },
         }
@@ -49,10 +58,17 @@ impl<'a> Entry<'a> {
         self.seen.record()
     }
 
-    /// Whether a request has been refused by the record.
-    #[inline]
-    pub(crate) fn is_refused(&self) -> bool {
-        self.seen.is_refused()
+    /// Whether there is a record, and it has refused no request.
+    #[inline(always)]
+    pub(crate) fn is_unmarked(&self) -> bool {
+        self.place.is_some() && !self.seen.is_refused()
+    }
+
+    /// One attempt to replace an [unmarked](Self::is_unmarked) record. A lost race leaves the entry stale.
+    #[inline(always)]
+    pub(crate) fn try_replace(&self, class: Class, record: Record) -> bool {
+        let Some(place) = self.place else { return false };
+        place.swap(self.seen, Slot::new(self.fingerprint, class, record)).is_ok()
     }
 
     /// The record as it is now.
@@ -115,7 +131,7 @@ impl<'a> Entry<'a> {
     }
 
     /// Changes the record if there is one, which needs no room and so cannot fail.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn amend(mut self, mut change: impl FnMut(Record) -> Option<Record>) {
         while let Some(place) = self.place {
             let Some(record) = change(self.record()) else { return };

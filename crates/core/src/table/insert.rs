@@ -48,6 +48,9 @@ pub(super) fn insert(table: &Table, slot: Slot, now: Nanos) -> Result<(), Lost> 
 /// False if `place` holds a twin that is already published.
 #[inline]
 fn cancel_twin(place: &AtomicSlot, fingerprint: Fingerprint) -> bool {
+    if !place.may_name(fingerprint) {
+        return true;
+    }
     let mut seen = place.load();
     while seen.fingerprint() == fingerprint {
         if !seen.is_pending() {

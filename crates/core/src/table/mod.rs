@@ -46,10 +46,15 @@ impl AtomicSlot {
         Slot(self.0.load(SeqCst))
     }
 
-    /// The slot, if it holds `fingerprint`. A look at its top, which costs far less, rules out the others.
+    /// False if the slot has another fingerprint. Costs far less than a load.
+    #[inline(always)]
+    fn may_name(&self, fingerprint: Fingerprint) -> bool {
+        load_top(&self.0) == Slot::top_of(fingerprint)
+    }
+
     #[inline(always)]
     fn load_holding(&self, fingerprint: Fingerprint) -> Option<Slot> {
-        (load_top(&self.0) == Slot::top_of(fingerprint)).then(|| self.load()).filter(|slot| slot.holds(fingerprint))
+        self.may_name(fingerprint).then(|| self.load()).filter(|slot| slot.holds(fingerprint))
     }
 
     /// On failure, returns what the slot holds instead.

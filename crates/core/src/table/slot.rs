@@ -34,7 +34,8 @@ impl Record {
     /// A record that lasts until `expiry`, rounded up to a millisecond.
     #[inline]
     pub fn new(expiry: Nanos, count: u64) -> Self {
-        Self { expiry_millis: expiry.ceil_millis().min(NEVER), count: count.min(Self::MAX_COUNT) }
+        let rounded_up = expiry.0.min(NEVER * Nanos::MILLISECOND.0) + (Nanos::MILLISECOND.0 - 1);
+        Self { expiry_millis: Nanos(rounded_up).millis(), count: count.min(Self::MAX_COUNT) }
     }
 
     /// When the table may forget the record. Until it does, reads still return it.
