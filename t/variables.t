@@ -151,3 +151,13 @@ my $holder = $nginx->begin('GET /hold?k=a');
 $backend->take;
 is $nginx->get('/wait?k=a')->{headers}{'x-delay'}, '0.050', 'one unit, then two';
 is $nginx->get('/pass?k=a')->{headers}{'x-delay'}, '0.000', 'a pass';
+
+=== TEST 10: many zones, and one with a long name, need no larger hash of variables
+--- http_config eval
+CORE::join "\n", map { "limit_traffic_req_zone \$arg_k zone=$_:32k rate=1r/s;" } 'z' x 60, map { "api_client_$_" } 1 .. 20
+--- config
+    location / { empty_gif; }
+--- scenario
+is $nginx->get('/')->{status}, 200, 'nginx serves';
+--- no_error_log
+variables_hash

@@ -149,6 +149,7 @@ unsafe extern "C" fn postconfiguration(raw: *mut ngx_conf_t) -> ngx_int_t {
     let step = |conf: &Conf, main: &mut MainConf| {
         // Even without zones: should this reload fail, respawned workers still use the chain built here.
         headers::install_filter();
+        conf.make_room_for_variables();
         Ok(main.hooks().try_for_each(|hook| conf.add_hook(hook))?)
     };
     // SAFETY: nginx passes its parser.

@@ -35,6 +35,11 @@ impl Next {
 }
 
 impl Conf {
+    pub(super) fn core(&self) -> *mut ngx_http_core_main_conf_t {
+        // SAFETY: the `http` block has a main configuration for every http module.
+        unsafe { (*(*self.http()).main_conf.add(ngx_http_core_module.ctx_index)).cast() }
+    }
+
     pub fn add_hook(&self, hook: Hook) -> Result<(), NoMemory> {
         let (phase, handler): (_, unsafe extern "C" fn(_) -> _) = match hook {
             Hook::Rewrite => (nginx_sys::ngx_http_phases_NGX_HTTP_REWRITE_PHASE, on_rewrite),
@@ -44,9 +49,7 @@ impl Conf {
         };
         // SAFETY: the core module's main configuration holds an array of handlers for each phase.
         unsafe {
-            let core =
-                (*(*self.http()).main_conf.add(ngx_http_core_module.ctx_index)).cast::<ngx_http_core_main_conf_t>();
-            let handlers = &mut (*core).phases[phase as usize].handlers;
+            let handlers = &mut (*self.core()).phases[phase as usize].handlers;
             let place = ngx_array_push(handlers).cast::<ngx_http_handler_pt>();
             if place.is_null() {
                 return Err(NoMemory);

@@ -25,6 +25,13 @@ impl Conf {
         added.data = data;
         Ok(())
     }
+
+    /// Two of our names overfill a bucket of nginx's default size, and nginx would warn at every start.
+    pub(super) fn make_room_for_variables(&self) {
+        // SAFETY: the core module's main configuration is valid, and its hash is built only later.
+        let size = unsafe { &mut (*self.core()).variables_hash_bucket_size };
+        *size = (*size).max(128);
+    }
 }
 
 unsafe extern "C" fn get(

@@ -184,4 +184,19 @@ subtest 'a copy with holes has them filled before any worker writes there' => su
     $nginx->finish;
 };
 
+subtest "a zone that is given another zone's file takes it as it is" => sub {
+    my $with = sub {
+        my (%file) = @_;
+        return (
+            http_config => join('', map { "limit_traffic_count_zone \$arg_key zone=$_:64k limit=5 window=1d state_file=$file{$_};" } keys %file),
+            config      => 'location / { limit_traffic_count zone=a; empty_gif; }',
+        );
+    };
+    my $nginx = nginx($with->(a => 'a.state', b => 'b.state'))->start;
+    is $nginx->admitted('/?key=k'), 5, 'the first file has a spent quota';
+    ok $nginx->reload($with->(a => 'b.state')), 'reloaded';
+    is $nginx->admitted('/?key=k'), 5, 'the second has none';
+    $nginx->finish;
+};
+
 done_testing;

@@ -107,7 +107,6 @@ sub idle_connection_closed {
     my $redis = redis();
     my $nginx = machine( $redis->url, %COUNTING, workers => 1 );
     is $nginx->get( '/', 'X-Key' => 'k' )->{status}, 200, 'connected';
-    sleep_until( now() + 0.6 );
     my $connections = $redis->info('stats')->{total_connections_received};
     $redis->command(qw(CLIENT KILL TYPE normal));
     wait_until( 'a new connection', sub { $redis->info('stats')->{total_connections_received} > $connections } );

@@ -81,14 +81,17 @@ impl Drop for Node {
 
 impl Breaker {
     async fn maintain(self: Rc<Self>) {
+        let mut is_retry = false;
         loop {
             let reason = match connect(&self.info, self.timeout).await {
                 Ok(connection) => {
                     let (link, began) = (Rc::new(Link::new(connection)), Instant::now());
                     let reason = self.serve(&link).await;
-                    let was_sound = matches!(*self.state.borrow(), State::Up(_)) && began.elapsed() >= RETRY_EVERY;
+                    let was_sound =
+                        matches!(*self.state.borrow(), State::Up(_)) && (!is_retry || began.elapsed() >= RETRY_EVERY);
                     // The server may be back already, or a proxy may have closed just this connection.
                     if was_sound && link.was_dropped.get() {
+                        is_retry = true;
                         self.set(State::Connecting);
                         continue;
                     }
@@ -98,6 +101,7 @@ impl Breaker {
             };
             // This drops the connection, and with it the commands that it has yet to send.
             self.set(State::Down(reason));
+            is_retry = false;
             sleep(RETRY_EVERY).await;
         }
     }
