@@ -78,6 +78,9 @@ impl Applied<'_> {
         {
             let usage = self.limit().without(self.guess().usage, lease.count());
             self.rule_by(Source::Lease(lease), Outcome { usage, ..Ruling::PASS.into() });
+            if let Some(remote) = self.remote() {
+                remote.store.leases.keep_ahead(remote, lease.count(), lease.count() - cost);
+            }
         } else if let Some(refusal) = self.limit().held(self.check.account(&SystemClock), cost) {
             self.rule_by(Source::Store(Receipt::default()), refusal);
         }

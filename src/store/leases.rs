@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use limit_traffic_core::internal::{Lease, Limit};
-use limit_traffic_core::{Clock, Nanos, Receipt};
+use limit_traffic_core::{Clock, Mode, Nanos, Receipt};
 use limit_traffic_redis::{Action, Answer, Name};
 
 use super::Remote;
@@ -16,6 +16,8 @@ use crate::worker::TICK;
 const KEEP_FOR: Nanos = Nanos(Nanos::SECOND.0 - TICK.0);
 /// A lease whose worker has died lapses after this.
 const LONGEST_LIFE: Nanos = Nanos::from_secs(2);
+/// A quarter of a smaller lease is spent long before the store can answer.
+const SMALLEST_KEPT_AHEAD: u64 = 40;
 
 /// Is told whether the store answered.
 type Waiter = Box<dyn FnOnce(bool)>;
@@ -44,6 +46,22 @@ impl Leases {
 
     pub fn begin_fetch(&self, remote: &Remote) {
         self.fetching.borrow_mut().insert(remote.name(), Vec::new());
+    }
+
+    /// Tops up a lease that a request has just taken from `before` units to its last quarter, so that
+    /// the next requests need not wait for the store.
+    #[inline]
+    pub fn keep_ahead(&'static self, remote: Remote, before: u64, left: u64) {
+        let size = remote.zone.options.lease;
+        if (left..before).contains(&(size / 4)) && size >= SMALLEST_KEPT_AHEAD && !self.is_fetching(&remote) {
+            let Some(client) = remote.store.client() else { return };
+            self.begin_fetch(&remote);
+            let (action, sent) =
+                (Action::Commit { cost: 0, mode: Mode::Enforce, spare: size - left }, SystemClock.recent());
+            remote.ask(action, move |answer| self.end_fetch(remote, answer, sent));
+            // By the end of this turn of the loop the rest would be spent.
+            client.send_now();
+        }
     }
 
     pub fn await_fetch(&self, remote: &Remote, waiter: impl FnOnce(bool) + 'static) {

@@ -66,6 +66,8 @@ struct Books {
     open: Option<Batch>,
     ready: Vec<(Call, Waiting)>,
     sent: HashMap<u64, Waiting>,
+    /// What there was no room for.
+    dropped: Vec<Waiting>,
     chores: VecDeque<(Op, Done)>,
     in_flight: usize,
     last_ticket: u64,
@@ -180,7 +182,8 @@ impl Client {
     pub fn flush(&self, mut observe: impl FnMut(Event)) {
         loop {
             self.start_chores();
-            let dropped = self.send_ready();
+            self.send_now();
+            let dropped = std::mem::take(&mut self.books.borrow_mut().dropped);
             if dropped.is_empty() {
                 return;
             }
@@ -191,14 +194,14 @@ impl Client {
         }
     }
 
-    /// Returns what there was no room for.
-    fn send_ready(&self) -> Vec<Waiting> {
+    /// Sends the jobs that are queued, and runs no callback. A [`flush`](Self::flush) must follow.
+    pub fn send_now(&self) {
         let books = &mut *self.books.borrow_mut();
         books.close_batch();
-        let (deadline, mut orders, mut dropped) = (Instant::now() + self.timeout, Vec::new(), Vec::new());
+        let (deadline, mut orders) = (Instant::now() + self.timeout, Vec::new());
         for (call, waiting) in books.ready.drain(..) {
             if !self.thread.is_alive() || books.in_flight >= MOST_IN_FLIGHT && !waiting.keeps_slots() {
-                dropped.push(waiting);
+                books.dropped.push(waiting);
                 continue;
             }
             books.in_flight += waiting.weight();
@@ -207,7 +210,6 @@ impl Client {
             orders.push(Order { ticket: books.last_ticket, call, deadline });
         }
         self.thread.send(orders);
-        dropped
     }
 
     /// Runs the callbacks of the calls that have ended, and sends what they queue.

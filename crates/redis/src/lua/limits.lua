@@ -8,6 +8,7 @@ local MAX_COUNT = 2 ^ 36 - 1
 local MAX_DEBT = 10 * 365 * 86400 * 1e9
 
 -- Records of three numbers. A batch reads and writes each once, however many ops it has on it.
+-- `changed` holds the new expiries.
 local records, changed = {}, {}
 
 local function read(key)
@@ -21,8 +22,8 @@ local function read(key)
 end
 
 local function write(key, expiry, first, second, third)
-  records[key] = { first, second, third, expiry }
-  changed[key] = true
+  local record = records[key]
+  record[1], record[2], record[3], changed[key] = first, second, third, expiry
 end
 
 -- Each kind has `look`, which sets op.used, count, ends_in (in ns) and earlier; then `add` and `refund`.
@@ -139,29 +140,30 @@ local function finish(op, refused)
     op.admits and 1 or 0, charges and 1 or 0, op.count, op.ends_in, op.earlier, op.mark, spare)
 end
 
-local job, refused, position = {}, {}, 1
-for index = 1, #KEYS do
-  local action, kind, mode, is_last, amount, allowed, length, boundary, mark, spare, unit, unhindered
-  action, kind, mode, is_last, amount, allowed, length, boundary, mark, spare, unit, unhindered, position =
-    struct.unpack('<BBBBdddddddd', ARGV[2], position)
-  local op = {
-    key = KEYS[index], action = action, kind = kind, mode = mode, amount = amount, allowed = allowed,
-    window = length, boundary = boundary, mark = mark, spare = spare, unit = unit, unhindered = unhindered,
-    count = 0, ends_in = 0, earlier = 0, used = 0, admits = false,
-  }
+-- Jobs reuse these tables, since making one costs more than an op's arithmetic.
+local job, size, refused, position = {}, 0, {}, 1
+local keys, input, unpack_op = KEYS, ARGV[2], struct.unpack
+for index = 1, #keys do
+  size = size + 1
+  local op, is_last = job[size] or {
+    key = 0, action = 0, kind = 0, mode = 0, amount = 0, allowed = 0, window = 0, boundary = 0, mark = 0, spare = 0,
+    unit = 0, unhindered = 0, count = 0, ends_in = 0, earlier = 0, used = 0, admits = false,
+  }, nil
+  op.action, op.kind, op.mode, is_last, op.amount, op.allowed, op.window, op.boundary, op.mark, op.spare, op.unit,
+    op.unhindered, position = unpack_op('<BBBBdddddddd', input, position)
+  job[size], op.key, op.count, op.ends_in, op.earlier = op, keys[index], 0, 0, 0
   prepare(op)
-  refused[mode] = refused[mode] or not op.admits
-  job[#job + 1] = op
+  refused[op.mode] = refused[op.mode] or not op.admits
   if is_last == 1 then
-    for number = 1, #job do
+    for number = 1, size do
       finish(job[number], refused)
     end
-    job, refused = {}, {}
+    size, refused[ENFORCE], refused[REHEARSE] = 0, false, false
   end
 end
 
-for key in pairs(changed) do
+for key, expiry in pairs(changed) do
   local record = records[key]
-  redis.call('SET', key, struct.pack('<ddd', record[1], record[2], record[3]), 'PX', keep_until(record[4]))
+  redis.call('SET', key, struct.pack('<ddd', record[1], record[2], record[3]), 'PX', keep_until(expiry))
 end
 return table.concat(reply)
