@@ -48,6 +48,18 @@ sub unused_units_go_back {
     return map { $_->finish } $one, $other;
 }
 
+sub a_lease_is_topped_up {
+    my $redis = redis();
+    my $nginx = start( $redis, 'limit=1000 window=1h lease=40', '', workers => 1, store => 'timeout=' . scaled(20) );
+    is $nginx->statuses('/'), 200, 'a lease is taken';
+    my $leased = now();
+    $nginx->load( requests => 34, connections => 1, pipeline => 34 )->run;
+    my $count = wait_until( 'a second fetch', sub { my $seen = $redis->count( z => 'all' ); $seen != 40 && $seen } );
+    is $count, 70, 'with ten units left it is filled again' if now() < $leased + 0.5;
+    eventually( sub { $redis->count( z => 'all' ) }, 35, 'and the rest of both goes back' );
+    return $nginx->finish;
+}
+
 sub a_rate_hands_back {
     my $redis = redis();
     my ( $one, $other ) = map { start( $redis, 'rate=1r/d lease=50', 'burst=49 nodelay', workers => 1) } 1, 2;
@@ -133,6 +145,7 @@ sub a_refusal_is_kept_only_for_what_the_store_would_refuse {
 
 side_by_side(
     'unused units go back'                     => \&unused_units_go_back,
+    'a lease is topped up before it runs out'  => \&a_lease_is_topped_up,
     'those of a rate too'                      => \&a_rate_hands_back,
     'and those of a worker that exits'         => \&exiting_workers_hand_back,
     'a resize copies no lease'                 => \&a_resize_copies_no_lease,

@@ -28,7 +28,9 @@ pub async fn connect(info: &ConnectionInfo, timeout: Duration) -> RedisResult<Mu
     let patience = (timeout * 4).max(Duration::from_secs(1));
     let config =
         AsyncConnectionConfig::new().set_connection_timeout(Some(patience)).set_response_timeout(Some(patience));
-    redis::Client::open(info.clone())?.get_multiplexed_async_connection_with_config(&config).await
+    // A user with the manual's ACL may not call `CLIENT SETINFO`, and each try would be in the store's ACL log.
+    let info = info.clone().set_redis_settings(info.redis_settings().clone().set_skip_set_lib_name());
+    redis::Client::open(info)?.get_multiplexed_async_connection_with_config(&config).await
 }
 
 pub struct Link {
