@@ -4,8 +4,8 @@
 # shellcheck source=lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
 
-readonly package=libnginx-mod-http-limit-traffic
-readonly stage=build/deb/$package
+readonly deb_name=libnginx-mod-http-limit-traffic
+readonly stage=build/deb/$deb_name
 
 find_nginx
 if [[ -n ${NGINX_SOURCE:-} ]] || ! nginx_is_debians; then
@@ -27,7 +27,7 @@ python3 scripts/licenses.py copyright >"$stage/debian/copyright"
 control=$(<packaging/debian/control)
 echo "${control/@MAINTAINER@/"$maintainer"}" >"$stage/debian/control"
 cat >"$stage/debian/changelog" <<ENTRY
-$package ($version) unstable; urgency=medium
+$deb_name ($version) unstable; urgency=medium
 
   * Built for nginx $(package_version nginx-common).
 
@@ -39,7 +39,7 @@ say "Packaging"
 (cd "$stage" && MAKEFLAGS='' dpkg-buildpackage --build=binary --no-sign --ignore-builtin-builddeps) \
     &>build/deb/log || die "dpkg-buildpackage failed:" "$(tail -n 12 build/deb/log)"
 
-file=${package}_${version}_$(dpkg --print-architecture).deb
+file=${deb_name}_${version}_$(dpkg --print-architecture).deb
 cp "build/deb/$file" dist/
 say "Install it, as root, with:"
 echo "dpkg -i dist/$file"

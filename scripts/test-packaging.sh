@@ -44,7 +44,7 @@ test_configure() (
     say "--add-dynamic-module, with a relative path and --builddir"
     ./configure --with-compat --with-debug --builddir=../objs --modules-path=/modules \
         --add-dynamic-module=../../.. &>configure.log || die "configure failed: see $PWD/configure.log"
-    CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$project/target} make modules
+    CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$project/target} make -f ../objs/Makefile modules
     grep -q "lib$module_file" <(grep '"opt_level":"[1-3]".*"debug_assertions":false' ../objs/cargo.json) ||
         die "--with-debug gives a module that is not optimised."
     make --question -f ../objs/Makefile modules || die "make would build the module again."
