@@ -6,6 +6,8 @@ use strict;
 use warnings;
 
 use Carp qw(croak);
+use Cwd qw(abs_path);
+use File::Basename qw(dirname);
 use File::Temp qw(tempdir);
 use List::Util qw(all any none);
 use Test::More ();
@@ -250,6 +252,7 @@ sub _nginx {
     # nginx frees little at exit, so leak reports would be its own.
     my @valgrind = (
         qw(valgrind --quiet --trace-children=yes --leak-check=no --vgdb=no),
+        '--suppressions=' . abs_path(dirname(__FILE__) . '/../../valgrind.supp'),
         '--log-file=' . $self->path('logs/valgrind.%p'),
     );
     return run(
