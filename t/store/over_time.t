@@ -99,7 +99,7 @@ END
     $redis->stall;
     my ( $began, $load, $peak ) = ( now(), $nginx->load(%load)->start, 0 );
     for my $second ( 1 .. 10 ) {
-        sleep_until( $began + $second * ( use_valgrind() ? 3 : 1 ) );
+        sleep_until( $began + $second * ( use_valgrind() ? 5 : 1 ) );
         $peak = max( $peak, private_kilobytes($worker) );
     }
     my $result = $load->stop;

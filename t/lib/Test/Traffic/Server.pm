@@ -155,6 +155,9 @@ sub stop {
     my ($self, $signal) = @_;
     my $session = $self->{session} or return $self;
     $signal //= 'TERM';
+
+    # The master kills workers that take over a second to exit, as they may under valgrind.
+    $self->allow_log(qr/exited on signal 9/) if use_valgrind();
     $self->signal($signal);
     wait_until(
         'nginx to stop',
@@ -251,7 +254,7 @@ sub _nginx {
 
     # nginx frees little at exit, so leak reports would be its own.
     my @valgrind = (
-        qw(valgrind --quiet --trace-children=yes --leak-check=no --vgdb=no),
+        qw(valgrind --quiet --trace-children=yes --leak-check=no --vgdb=no --num-callers=30),
         '--suppressions=' . abs_path(dirname(__FILE__) . '/../../valgrind.supp'),
         '--log-file=' . $self->path('logs/valgrind.%p'),
     );
