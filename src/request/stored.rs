@@ -78,9 +78,6 @@ impl Applied<'_> {
         {
             let usage = self.limit().without(self.guess().usage, lease.count());
             self.rule_by(Source::Lease(lease), Outcome { usage, ..Ruling::PASS.into() });
-            if let Some(remote) = self.remote() {
-                remote.store.leases.keep_ahead(remote, lease.count(), lease.count() - cost);
-            }
         } else if let Some(refusal) = self.limit().held(self.check.account(&SystemClock), cost) {
             self.rule_by(Source::Store(Receipt::default()), refusal);
         }
@@ -244,6 +241,8 @@ pub fn conclude(checks: &mut [Applied<'_>]) {
     for applied in checks {
         if !applied.check.is_granted() {
             applied.give_back();
+        } else if let (Source::Lease(before), Some(remote)) = (applied.source(), applied.remote()) {
+            remote.store.leases.keep_ahead(remote, before.count(), before.count() - applied.check.cost());
         } else if let (Limit::Concurrency(_), Source::Store(_)) = (applied.limit(), applied.source()) {
             // The slot is counted here too, for `on_error=local` to start from.
             let any_number = ConcurrencyLimit::new(u64::MAX, 0, Nanos::ZERO);

@@ -58,7 +58,11 @@ impl Leases {
             self.begin_fetch(&remote);
             let (action, sent) =
                 (Action::Commit { cost: 0, mode: Mode::Enforce, spare: size - left }, SystemClock.recent());
-            remote.ask(action, move |answer| self.end_fetch(remote, answer, sent));
+            client.apply(&[remote.op(action)], move |answers| {
+                // No request is refused by this answer, so it starts no hold.
+                let answer = answers.and_then(<[Answer]>::first).inspect(|answer| remote.copy_usage(answer));
+                self.end_fetch(remote, answer, sent);
+            });
             // By the end of this turn of the loop the rest would be spent.
             client.send_now();
         }
@@ -99,10 +103,14 @@ impl Leases {
     pub(super) fn hand_back(&self) {
         let now = SystemClock.now();
         for (_, Taken { remote, receipt, end, .. }) in self.taken.borrow_mut().extract_if(|_, taken| taken.due <= now) {
-            // After its end, any units in the zone are those of a later window.
-            if end > now
-                && let units @ 1.. = lease(&remote).withdraw(receipt.units, 0)
-            {
+            let units = match remote.limit {
+                // After its end, any units in the zone are those of a later window.
+                _ if end <= now => 0,
+                // An older receipt would refund less, since time has paid more of it.
+                Limit::Rate(_) => lease(&remote).withdraw_as_latest(end),
+                _ => lease(&remote).withdraw(receipt.units, 0),
+            };
+            if units > 0 {
                 remote.send_later(Action::Refund(Receipt { units, ..receipt }));
             }
         }

@@ -32,11 +32,15 @@ impl Remote {
         Op { name: self.name(), limit: self.limit, action }
     }
 
+    pub fn copy_usage(&self, Answer { outcome, spare }: &Answer) {
+        self.limit.mirror(self.account(), outcome.usage, outcome.receipt.units.saturating_add(*spare));
+    }
+
+    /// Copies the usage, and keeps a refusal for a moment.
     pub fn mirror(&self, answer: &Answer) {
-        let (outcome, account) = (answer.outcome, self.account());
-        self.limit.mirror(account, outcome.usage, outcome.receipt.units.saturating_add(answer.spare));
-        if let (Ruling::Refuse(retry), true) = (outcome.ruling, outcome.receipt.is_empty()) {
-            self.limit.hold(account, retry);
+        self.copy_usage(answer);
+        if let (Ruling::Refuse(retry), true) = (answer.outcome.ruling, answer.outcome.receipt.is_empty()) {
+            self.limit.hold(self.account(), retry);
         }
     }
 

@@ -60,6 +60,17 @@ sub a_lease_is_topped_up {
     return $nginx->finish;
 }
 
+sub refused_requests_top_nothing_up {
+    my $redis = redis();
+    my $nginx = start( $redis, 'limit=100 window=1h lease=100', '', workers => 1 );
+    is total_of( 200, $nginx->load( requests => 74, connections => 1 )->run ), 74, 'one more would ask for a top-up';
+    my ( $calls, $began ) = ( $redis->calls('get'), now() );
+    my $flood = $nginx->load( path => '/?gate=shut', requests => 500, connections => 1, pipeline => 1 )->run;
+    is total_of( 503, $flood ), 500, 'another limit refuses';
+    cmp_ok $redis->calls('get') - $calls, '<=', 6 + 4 * ( now() - $began ), 'and the store is left alone';
+    return $nginx->finish;
+}
+
 sub a_rate_hands_back {
     my $redis = redis();
     my ( $one, $other ) = map { start( $redis, 'rate=1r/d lease=50', 'burst=49 nodelay', workers => 1) } 1, 2;
@@ -146,6 +157,7 @@ sub a_refusal_is_kept_only_for_what_the_store_would_refuse {
 side_by_side(
     'unused units go back'                     => \&unused_units_go_back,
     'a lease is topped up before it runs out'  => \&a_lease_is_topped_up,
+    'but not by requests that are refused'     => \&refused_requests_top_nothing_up,
     'those of a rate too'                      => \&a_rate_hands_back,
     'and those of a worker that exits'         => \&exiting_workers_hand_back,
     'a resize copies no lease'                 => \&a_resize_copies_no_lease,

@@ -57,6 +57,16 @@ impl<'a> Lease<'a> {
         taken
     }
 
+    /// Takes out all units, unless a deposit with a later end than `end` has been made. Returns how many.
+    pub fn withdraw_as_latest(self, end: Nanos) -> u64 {
+        let mut taken = 0;
+        self.change(|record| {
+            taken = if record.expiry() <= end { record.count() } else { 0 };
+            (taken > 0).then_some(0)
+        });
+        taken
+    }
+
     /// `change` sees an ended or vanished lease as empty, and its last call is the one that took effect.
     #[inline]
     fn change(self, mut change: impl FnMut(Record) -> Option<u64>) {

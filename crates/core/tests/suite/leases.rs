@@ -31,3 +31,15 @@ fn a_late_deposit_never_joins_the_lease_of_the_next_window() {
     assert!(!lease(&held_up).deposit(5, turn));
     assert_eq!(lease(&turn).withdraw(u64::MAX, 0), 10);
 }
+
+#[test]
+fn only_the_latest_depositor_hands_back_and_it_hands_back_all() {
+    let (table, limit) = (table(), quota(100, "1h", Algorithm::Fixed));
+    let lease = Lease::of(Account { table: &table, key: table.key(b"a"), clock: &START }, &limit);
+    let (earlier, later) = (START + secs(1), START + secs(2));
+
+    assert!(lease.deposit(25, earlier) && lease.deposit(75, later));
+    assert_eq!(lease.withdraw_as_latest(earlier), 0);
+    assert_eq!(lease.withdraw_as_latest(later), 100);
+    assert_eq!(lease.spend(1), None);
+}
