@@ -4,7 +4,7 @@ use limit_traffic_core::Mode;
 use limit_traffic_core::internal::Limit;
 
 use super::settings::Settings;
-use super::{Kind, Recipe, Shape, Step, Use};
+use super::{Kind, Recipe, Step, Use};
 use crate::nginx::{Level, Template};
 
 /// A use, with the settings of the location where it applies.
@@ -57,15 +57,8 @@ impl Planned {
 impl Plain {
     fn of(own: &'static Use, all: &[&'static Use]) -> Option<Self> {
         let Recipe::Constant(limit) = &own.recipe else { return None };
-        let written = key_of(own)?.text;
-        let key = all.iter().filter_map(|other| key_of(other)).find(|key| key.text == written)?;
+        let written = own.zone.shape.key()?.text;
+        let key = all.iter().filter_map(|other| other.zone.shape.key()).find(|key| key.text == written)?;
         (own.cost.constant() == Some(1)).then_some(Self { key, limit })
-    }
-}
-
-fn key_of(limit: &'static Use) -> Option<&'static Template> {
-    match &limit.zone.shape {
-        Shape::Req { key, .. } | Shape::Conn { key } | Shape::Count { key, .. } => Some(key),
-        Shape::Rules(_) => None,
     }
 }

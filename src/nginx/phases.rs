@@ -34,10 +34,15 @@ impl Next {
     pub const FAIL: Self = Self::Respond(NGX_HTTP_INTERNAL_SERVER_ERROR as u16);
 }
 
+fn core_of(http: &ngx_http_conf_ctx_t) -> *mut ngx_http_core_main_conf_t {
+    // SAFETY: the `http` block has a main configuration for every http module.
+    unsafe { (*http.main_conf.add(ngx_http_core_module.ctx_index)).cast() }
+}
+
 impl Conf {
     pub(super) fn core(&self) -> *mut ngx_http_core_main_conf_t {
-        // SAFETY: the `http` block has a main configuration for every http module.
-        unsafe { (*(*self.http()).main_conf.add(ngx_http_core_module.ctx_index)).cast() }
+        // SAFETY: the parser is within the `http` block.
+        core_of(unsafe { &*self.http() })
     }
 
     pub fn add_hook(&self, hook: Hook) -> Result<(), NoMemory> {
@@ -72,8 +77,7 @@ static ON_ACCESS: unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t = o
 pub(super) unsafe fn lead_access_phase(http: &ngx_http_conf_ctx_t) {
     // SAFETY: the engine's handlers end with one that has no checker, and nothing else is using them.
     let steps = unsafe {
-        let core = (*http.main_conf.add(ngx_http_core_module.ctx_index)).cast::<ngx_http_core_main_conf_t>();
-        let first = (*core).phase_engine.handlers;
+        let first = (*core_of(http)).phase_engine.handlers;
         slice::from_raw_parts_mut(first, (0..).take_while(|index| (*first.add(*index)).checker.is_some()).count())
     };
     let is_ours = |handler| ptr::fn_addr_eq(handler, ON_ACCESS);

@@ -12,15 +12,15 @@ use crate::system::SystemClock;
 #[inline]
 pub fn on_log(request: Request<'_>) {
     // With `log_subrequest on` this phase also runs when a subrequest ends.
-    if let Some(state) = request.state().filter(|state| state.is_unfinished.get() && request.is_main()) {
+    if let Some(state) = request.state().filter(|state| state.is_unfinished() && request.is_main()) {
         finish(request, state);
     }
 }
 
 fn finish<'r>(request: Request<'r>, state: &State<'r>) {
     // A client that left while it waited gets no refund, and tells nothing about latency.
-    for decision in state.all_decisions().filter(|decision| decision.location.settles) {
-        if !state.is_waiting.get() && decision.awaited_by.get().is_none() {
+    if !state.is_waiting.get() {
+        for decision in state.decisions().filter(|decision| decision.location.settles) {
             settle_decision(request, state, decision);
         }
     }

@@ -158,6 +158,7 @@ impl<'a, L: Limiter + ?Sized> Check<'a, L> {
 
     #[inline]
     pub fn refuses(&self) -> bool {
+        // Asked first, the usual case takes no jump table.
         !self.outcome.ruling.admits()
             && match self.outcome.ruling {
                 Ruling::Full => !self.table.admits_when_full(),

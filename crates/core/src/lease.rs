@@ -49,20 +49,19 @@ impl<'a> Lease<'a> {
 
     /// Takes out up to `most` units, but leaves `keep`. Returns how many.
     pub fn withdraw(self, most: u64, keep: u64) -> u64 {
-        let mut taken = 0;
-        self.change(|record| {
-            taken = record.count().saturating_sub(keep).min(most);
-            (taken > 0).then(|| record.count() - taken)
-        });
-        taken
+        self.take(|record| record.count().saturating_sub(keep).min(most))
     }
 
     /// Takes out all units, unless a deposit with a later end than `end` has been made. Returns how many.
     pub fn withdraw_as_latest(self, end: Nanos) -> u64 {
+        self.take(|record| if record.expiry() <= end { record.count() } else { 0 })
+    }
+
+    fn take(self, how_many: impl Fn(Record) -> u64) -> u64 {
         let mut taken = 0;
         self.change(|record| {
-            taken = if record.expiry() <= end { record.count() } else { 0 };
-            (taken > 0).then_some(0)
+            taken = how_many(record);
+            (taken > 0).then(|| record.count() - taken)
         });
         taken
     }

@@ -43,6 +43,7 @@ impl<'a> Entry<'a> {
         prefetch(&buckets[1].0[0]);
         prefetch(&buckets[0].0[half]);
         prefetch(&buckets[1].0[half]);
+        // `or_else` would not be inlined here.
         let found = match buckets[0].find(fingerprint) {
             None => buckets[1].find(fingerprint),
             found => found,

@@ -34,6 +34,7 @@ impl Record {
     /// A record that lasts until `expiry`, rounded up to a millisecond.
     #[inline]
     pub fn new(expiry: Nanos, count: u64) -> Self {
+        // Bounded first, so that rounding up is one addition.
         let rounded_up = expiry.0.min(NEVER * Nanos::MILLISECOND.0) + (Nanos::MILLISECOND.0 - 1);
         Self { expiry_millis: Nanos(rounded_up).millis(), count: count.min(Self::MAX_COUNT) }
     }
