@@ -13,15 +13,21 @@ use Test::More;
 use Time::HiRes qw(sleep);
 
 use Test::Store::Cluster;
+use Test::Store::Link;
 use Test::Store::Redis;
 use Test::Traffic::Env qw(time_scale);
 use Test::Traffic::Server;
 use Test::Traffic::Util qw(now read_file wait_until);
 
-our @EXPORT = qw(redis cluster machine side_by_side eventually sleep_until total_of scaled library);
+our @EXPORT = qw(redis cluster slow_link machine side_by_side eventually sleep_until total_of scaled library);
 
 sub redis   { my (@options) = @_; return Test::Store::Redis->new(@options)->start }
 sub cluster { my (@options) = @_; return Test::Store::Cluster->new(@options) }
+
+sub slow_link {
+    my ( $server, $round_trip ) = @_;
+    return Test::Store::Link->new( to => $server, round_trip => $round_trip );
+}
 
 # A timeout of this many seconds, in nginx's syntax.
 sub scaled { my ($seconds) = @_; return 1000 * $seconds * time_scale() . 'ms' }
