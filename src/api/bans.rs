@@ -1,20 +1,20 @@
 //! `…/bans`: listing, imposing and lifting them.
 
 use limit_traffic_core::internal::Ban;
-use limit_traffic_core::{Clock, Key, Period};
+use limit_traffic_core::{Clock, Period};
 use limit_traffic_redis::{BanChange, Digest};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Call;
+use super::ban_list::BanList;
 use super::reply::{self, Fault, Served, seconds};
 use super::steps::{self, Pace};
-use super::subject::{self, Subject};
+use super::subject::Subject;
+use super::{Call, ban_rule};
 use crate::nginx::{Parked, Reply};
 use crate::store;
 use crate::system::SystemClock;
 use crate::zone::Zone;
 
-const MOST_LISTED: usize = 10_000;
 const SLOTS_AT_ONCE: usize = 1 << 14;
 
 pub(super) fn impose(call: &mut Call<'_>, zone: &'static Zone) -> Served {
@@ -26,12 +26,14 @@ pub(super) fn impose(call: &mut Call<'_>, zone: &'static Zone) -> Served {
         is_new.then(|| stats.count_ban());
         subject.label().inspect(|label| stats.label_ban(zone, subject.key, *label));
     }
+    subject.label().inspect(|label| ban_rule::remember(zone, subject.key, label.text));
     spread(call, &subject, BanChange::Impose(ban))
 }
 
 pub(super) fn lift(call: &mut Call<'_>, zone: &'static Zone) -> Served {
-    let subject = read_subject(call, zone)?;
+    let subject = read_subject(call, zone).or_else(|fault| read_outdated(call, zone).ok_or(fault))?;
     Ban::lift(zone.ban_account(subject.key));
+    ban_rule::forget(zone, subject.key);
     spread(call, &subject, BanChange::Lift)
 }
 
@@ -41,6 +43,12 @@ fn read_subject(call: &mut Call<'_>, zone: &'static Zone) -> Result<Subject, Fau
     call.query.take("rate");
     call.query.finish()?;
     need_client(zone).map(|()| subject)
+}
+
+/// A query that was once listed lifts its ban, even if the zone no longer makes such a key.
+fn read_outdated(call: &Call<'_>, zone: &'static Zone) -> Option<Subject> {
+    let is_banned = |subject: &Subject| Ban::of(zone.ban_account(subject.key)).is_some();
+    Subject::as_listed(call, zone).filter(|subject| is_banned(subject) && need_client(zone).is_ok())
 }
 
 /// Without a client no callback would run, and a parked request would wait for ever.
@@ -72,63 +80,41 @@ pub fn describe(subject: &Subject) -> Value {
 pub(super) fn list(call: &mut Call<'_>, zone: &'static Zone) -> Served {
     call.query.finish()?;
     need_client(zone)?;
-    let listing = Listing { zone, found: Vec::new(), total: 0 };
     if zone.store().is_none() {
-        return steps::answer(call.request, listing.scan());
+        return steps::answer(call.request, scan(zone));
     }
-    listing.read_store(call.request.park()?, 0);
+    read_store(zone, call.request.park()?, 0, Vec::new());
     Ok(None)
 }
 
-struct Listing {
-    zone: &'static Zone,
-    found: Vec<(Key, Option<Digest>, Ban)>,
-    total: usize,
+async fn scan(zone: &'static Zone) -> Reply {
+    let (mut list, table, mut pace) = (BanList::new(zone).await, &zone.memory().counts, Pace::start());
+    let slots = if Ban::may_exist(table, SystemClock.now()) { table.slots() } else { 0 };
+    for from in (0..slots).step_by(SLOTS_AT_ONCE) {
+        Ban::list(table, from..from + SLOTS_AT_ONCE, SystemClock.now()).for_each(|(key, ban)| list.add(key, None, ban));
+        pace.keep().await;
+    }
+    list.reply().await
 }
 
-impl Listing {
-    fn add(&mut self, key: Key, digest: Option<Digest>, ban: Ban) {
-        self.total += 1;
-        if self.found.len() < MOST_LISTED {
-            self.found.push((key, digest, ban));
+/// Only the store knows the digests, which are what lifts a ban everywhere.
+fn read_store(zone: &'static Zone, parked: Parked, cursor: u64, mut found: Vec<(Digest, Ban)>) {
+    let Some(client) = zone.store().and_then(|store| store.client()) else { return };
+    client.read_bans(zone.name.0, cursor, move |news| {
+        let Some(news) = news else { return reply::send(&parked, Err(Fault::store(zone, ""))) };
+        found.extend(news.bans.into_iter().filter_map(|(digest, ban)| Some((digest, ban?))));
+        match news.has_more {
+            true => read_store(zone, parked, news.cursor, found),
+            false => steps::answer_parked(parked, Box::pin(list_stored(zone, found))),
         }
-    }
+    });
+}
 
-    async fn scan(mut self) -> Reply {
-        let (table, mut pace) = (&self.zone.memory().counts, Pace::start());
-        let slots = if Ban::may_exist(table, SystemClock.now()) { table.slots() } else { 0 };
-        for from in (0..slots).step_by(SLOTS_AT_ONCE) {
-            let bans = Ban::list(table, from..from + SLOTS_AT_ONCE, SystemClock.now());
-            bans.for_each(|(key, ban)| self.add(key, None, ban));
-            pace.keep().await;
-        }
-        self.describe().await
+async fn list_stored(zone: &'static Zone, bans: Vec<(Digest, Ban)>) -> Reply {
+    let (mut list, mut pace) = (BanList::new(zone).await, Pace::start());
+    for (digest, ban) in bans {
+        list.add(zone.key_of(digest), Some(digest), ban);
+        pace.keep().await;
     }
-
-    /// Only the store knows the digests, which are what lifts a ban everywhere.
-    fn read_store(mut self, parked: Parked, cursor: u64) {
-        let zone = self.zone;
-        let Some(client) = zone.store().and_then(|store| store.client()) else { return };
-        client.read_bans(zone.name.0, cursor, move |news| {
-            let Some(news) = news else { return reply::send(&parked, Err(Fault::store(zone, ""))) };
-            for (digest, ban) in news.bans.into_iter().filter_map(|(digest, ban)| Some((digest, ban?))) {
-                self.add(zone.key_of(digest), Some(digest), ban);
-            }
-            match news.has_more {
-                true => self.read_store(parked, news.cursor),
-                false => steps::answer_parked(parked, Box::pin(self.describe())),
-            }
-        });
-    }
-
-    async fn describe(mut self) -> Reply {
-        self.found.sort_unstable_by_key(|(.., ban)| std::cmp::Reverse(ban.ends_in));
-        let entries = self.found.into_iter().map(|(key, digest, ban)| {
-            let label = self.zone.stats().and_then(|stats| stats.ban_label(key));
-            let mut entry = subject::describe(self.zone, subject::id_of(key, digest), label);
-            entry["banned_for"] = seconds(ban.ends_in).into();
-            entry
-        });
-        reply::list(json!({ "total": self.total }), "bans", entries).await
-    }
+    list.reply().await
 }

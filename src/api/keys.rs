@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::reply::{self, Fault, Served, seconds};
 use super::subject::Subject;
-use super::{Call, bans};
+use super::{Call, ban_rule, bans};
 use crate::config::{self, Shape};
 use crate::nginx::{Parked, Reply};
 use crate::store::{self, Remote};
@@ -35,6 +35,7 @@ pub(super) fn show(call: &mut Call<'_>, zone: &'static Zone) -> Served {
 pub(super) fn reset(call: &mut Call<'_>, zone: &'static Zone) -> Served {
     let key = Key::read(call, zone)?;
     Ban::lift(zone.ban_account(key.subject.key));
+    ban_rule::forget(zone, key.subject.key);
     let counted: Vec<Limit> = key.limits().filter(|limit| !matches!(limit, Limit::Concurrency(_))).collect();
     for limit in &counted {
         limit.reset(key.account(limit));

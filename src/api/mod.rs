@@ -1,5 +1,7 @@
 //! `limit_traffic_api`: who may call it, and which route a call is for. `docs/openapi.json` describes the routes.
 
+mod ban_list;
+pub mod ban_rule;
 mod bans;
 mod gate;
 mod keys;

@@ -1,5 +1,6 @@
 //! A key as callers name it, and as replies show it.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv6Addr};
 use std::str::FromStr;
 
@@ -43,6 +44,24 @@ impl Subject {
             _ => return Err(Fault::bad("name the key by either \"key\" or \"id\"")),
         };
         Ok(Self { zone, key, digest, rule, text })
+    }
+
+    /// The key that a list named by the call's query, with no regard to the zone's present key or rules.
+    pub(super) fn as_listed(call: &Call<'_>, zone: &'static Zone) -> Option<Self> {
+        let args = call.request.variable("args")?;
+        let mut query = Query::parse(args).ok()?;
+        let (id, text) = match (query.take("id"), zone.shape.rule_book()) {
+            (Some(id), Some(_)) => {
+                query.take("rule");
+                (Some(id), None)
+            }
+            (Some(_), None) => return None,
+            (None, Some(_)) => (None, Some(take_rule_key(&mut query, args)?)),
+            (None, None) => (None, Some(query.take("key")?)),
+        };
+        query.finish().ok()?;
+        let (key, digest) = text.as_ref().map(|text| zone.identify(text)).or_else(|| read_id(zone, &id?))?;
+        Some(Self { zone, key, digest, rule: None, text })
     }
 
     fn id(&self) -> u128 {
@@ -120,6 +139,16 @@ fn read_rule_key(query: &mut Query, book: &RuleBook) -> Result<(Option<usize>, O
     book.write_key(rule, |attribute| &values[attribute], &mut text)
         .map_err(|error| Fault::new(500, error.to_string()))?;
     Ok((Some(index), Some(text)))
+}
+
+/// The text that `RuleBook::write_key` gives for a rule whose `per` is all the other parameters.
+fn take_rule_key(query: &mut Query, args: &[u8]) -> Option<Vec<u8>> {
+    let mut text = [b"rule=", &query.take("rule")?[..]].concat();
+    let names = str::from_utf8(args).ok()?.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
+    for name in names.filter(|name| *name != "rule").collect::<BTreeSet<_>>() {
+        text.extend(["&", name, "="].into_iter().chain(Query::escape(&query.take(name)?)).flat_map(str::bytes));
+    }
+    Some(text)
 }
 
 /// `key` is for people to read; `query` names the key exactly, in any route.

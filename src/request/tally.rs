@@ -1,9 +1,10 @@
 //! Entering a decision in the statistics. A request counts once in each zone and rule that applied to it.
 
-use limit_traffic_core::internal::{Label, Tally};
-use limit_traffic_core::{Nanos, Ruling, Status};
+use limit_traffic_core::internal::{Ban, Label, Tally};
+use limit_traffic_core::{Nanos, Retry, Ruling, Status};
 
 use super::Applied;
+use crate::api::ban_rule;
 use crate::stats::Stats;
 
 /// The checks of one use are next to each other, and so are those of one rule.
@@ -18,8 +19,9 @@ pub fn count_decision(checks: &[Applied<'_>]) {
             // A cost that will be settled is counted then.
             let is_final = first.planned.limit.settle.is_none() && of_key.iter().any(counts_cost);
             count(stats, first, Some(status_of(of_key)), if is_final { first.request_cost() } else { 0 });
-            if of_key.iter().any(|applied| matches!(applied.check.outcome().ruling, Ruling::Banned(_))) {
+            if of_key.iter().any(is_banned) {
                 stats.label_ban(first.zone(), first.check.key(), label(first));
+                ban_rule::remember(first.zone(), first.check.key(), first.text);
             }
         }
     }
@@ -29,6 +31,14 @@ pub fn count_decision(checks: &[Applied<'_>]) {
 pub fn count_settled(applied: &Applied<'_>, cost: Option<u64>) {
     if let Some(stats) = applied.zone().stats().filter(|_| counts_cost(applied)) {
         count(stats, applied, None, cost.unwrap_or(applied.request_cost()));
+    }
+}
+
+fn is_banned(applied: &Applied<'_>) -> bool {
+    match applied.check.outcome().ruling {
+        // A request that can never pass keeps this ruling when it earns a ban.
+        Ruling::Refuse(Retry::Never) => Ban::of(applied.zone().ban_account(applied.check.key())).is_some(),
+        ruling => matches!(ruling, Ruling::Banned(_)),
     }
 }
 

@@ -20,17 +20,20 @@ my $nginx = nginx(
     limit_traffic_count_zone $http_x_key zone=closed:16m limit=0 window=1h ban=1h;
     limit_traffic_rules_zone zone=plans:1m file=rules.json { user $arg_user; }
 HTTP
-    location /limits/ { limit_traffic_api; }
+    location /limits/ { limit_traffic_api write=on; }
     location /closed  { limit_traffic_count zone=closed; }
     location /inside  { auth_request /limits/metrics; empty_gif; }
 SERVER
 
 sub rules_in { my ($response) = @_; return scalar(() = $response->{body} =~ /^limit_traffic_rule_cost_total/mg) }
 
-$nginx->load(path => '/closed', requests => 10_050, connections => 4, key => sub { $_[0] })->run;
+$nginx->load(path => '/closed', requests => 21_000, connections => 4, key => sub { $_[0] })->run;
+api($nginx, "PUT closed/bans?key=long$_&for=1y") for 1 .. 20;
 my $bans = $nginx->get('/limits/v1/zones/closed/bans')->{body};
-like $bans, qr/\A\{"total":10050,"bans":\[\n.*\}\n\]\}\n\z/s, 'every ban is counted';
-is scalar(() = $bans =~ /"banned_for"/g), 10_000, 'and 10,000 are listed';
+like $bans, qr/\A\{"total":21020,"bans":\[\n.*\}\n\]\}\n\z/s, 'every ban is counted';
+my @lengths = $bans =~ /"banned_for":([\d.]+)/g;
+is scalar @lengths,                                10_000, 'and 10,000 are listed';
+is scalar(grep { $_ > 3600 } @lengths[ 0 .. 19 ]), 20, 'which are the longest';
 
 is scalar @{ api($nginx, 'GET plans/rules')->{rules} }, $RULES, 'every rule is listed';
 is rules_in($nginx->request("GET /limits/metrics\nan unread body")), $RULES, 'and has its metrics';
