@@ -1,38 +1,12 @@
 //! What the module asks of the operating system: the time, processes, signals and randomness.
 
+pub mod clock;
+
 use std::{fs, io, mem, process, ptr};
 
 use limit_traffic_core::internal::Owner;
-use limit_traffic_core::{Clock, Nanos};
 
-use crate::nginx;
-
-/// `CLOCK_MONOTONIC`, which all processes share and nginx's timers run on.
-pub struct SystemClock;
-
-impl Clock for SystemClock {
-    #[inline]
-    fn now(&self) -> Nanos {
-        read_clock(libc::CLOCK_MONOTONIC)
-    }
-
-    #[inline]
-    fn recent(&self) -> Nanos {
-        nginx::loop_time()
-    }
-
-    fn unix(&self) -> Nanos {
-        read_clock(libc::CLOCK_REALTIME)
-    }
-}
-
-#[inline]
-fn read_clock(clock: libc::clockid_t) -> Nanos {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is a valid place for the result.
-    unsafe { libc::clock_gettime(clock, &raw mut time) };
-    Nanos((time.tv_sec as u64).wrapping_mul(Nanos::SECOND.0).wrapping_add(time.tv_nsec as u64))
-}
+pub use clock::SystemClock;
 
 /// Linux allows no larger process id.
 const PID_BITS: u32 = 22;

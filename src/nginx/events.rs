@@ -44,7 +44,7 @@ static BELL: OnceLock<File> = OnceLock::new();
 #[inline]
 pub fn loop_time() -> Nanos {
     // SAFETY: nginx writes it on this thread only.
-    Nanos(unsafe { ngx_current_msec } as u64 * Nanos::MILLISECOND.0)
+    Nanos((unsafe { ngx_current_msec } as u64).wrapping_mul(Nanos::MILLISECOND.0))
 }
 
 /// Counted from 0 in each configuration.

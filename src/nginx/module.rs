@@ -8,7 +8,7 @@ use nginx_sys::*;
 use super::guard::{guard, install_hook};
 use super::{Conf, Context, Directive, Level, Log, events, headers, is_config_test, phases, shm, string};
 use crate::config::{ConfigError, DIRECTIVES, LocationConf, MainConf};
-use crate::{report, worker};
+use crate::{report, system, worker};
 
 const CONF_OK: *mut c_char = ptr::null_mut();
 const CONF_ERROR: *mut c_char = ptr::without_provenance_mut(usize::MAX);
@@ -162,6 +162,7 @@ unsafe extern "C" fn init_module(cycle: *mut ngx_cycle_t) -> ngx_int_t {
     let (main, old_cycle, log) = unsafe { (main_conf(cycle), (*cycle).old_cycle, Log::from_raw((*cycle).log)) };
     // SAFETY: the new cycle is configured, and has no worker yet.
     unsafe { http_block(cycle).inspect(|http| phases::lead_access_phase(http)) };
+    system::clock::start(None);
     for zone in main.filter(|_| !is_config_test()).into_iter().flat_map(|main| &main.zones) {
         // SAFETY: as above.
         let previous = unsafe { shm::find_zone(old_cycle, zone.name) };

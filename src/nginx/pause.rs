@@ -8,7 +8,7 @@ use std::ffi::c_void;
 use std::rc::Rc;
 use std::{mem, ptr};
 
-use limit_traffic_core::Nanos;
+use limit_traffic_core::{Clock, Nanos};
 use nginx_sys::{
     NGX_HTTP_INTERNAL_SERVER_ERROR, NGX_HTTP_VERSION_20, ngx_add_timer, ngx_del_timer, ngx_event_t,
     ngx_handle_read_event, ngx_handle_write_event, ngx_http_block_reading, ngx_http_cleanup_add,
@@ -16,7 +16,8 @@ use nginx_sys::{
     ngx_http_run_posted_requests, ngx_http_test_reading, ngx_post_event, ngx_posted_events,
 };
 
-use super::{NoMemory, OK, Request, loop_time};
+use super::{NoMemory, OK, Request};
+use crate::system::SystemClock;
 
 /// A paused request, for as long as it has neither ended nor been resumed. Use it only from an event
 /// of the worker's own, never from within a request's handler.
@@ -67,12 +68,14 @@ impl Request<'_> {
         let event = ptr::from_mut(self.pool().keep::<ngx_event_t>(unsafe { mem::zeroed() })?);
         self.on_end(cancel_timer, event.cast())?;
         self.pause()?;
+        // Otherwise a wait that begins just after a suspend would be longer by all of it.
+        SystemClock.catch_up();
         // SAFETY: the event lives in the pool, and its timer is deleted when the request ends.
         unsafe {
             (*event).handler = Some(on_timer);
             (*event).data = self.0.cast();
             (*event).log = (*self.connection()).log;
-            ngx_add_timer(event, (moment - loop_time()).ceil_millis() as _);
+            ngx_add_timer(event, (moment - SystemClock.recent()).ceil_millis() as _);
         }
         Ok(())
     }

@@ -16,11 +16,12 @@ use crate::config::ConfigError;
 use crate::zone::Zone;
 
 /// nginx reuses a zone's memory only under the same tag, which is an address. A zone that gains or
-/// loses its state file changes its tag, so that it never meets counts from before.
-static TAGS: [u8; 2] = [0; 2];
+/// loses its state file or its store changes its tag, so that it never meets counts from before.
+static TAGS: [u8; 4] = [0; 4];
 
-fn tag(has_state_file: bool) -> *mut c_void {
-    ptr::from_ref(&TAGS[usize::from(has_state_file)]).cast_mut().cast()
+fn tag(zone: &Zone) -> *mut c_void {
+    let index = usize::from(zone.options.state_file.is_some()) + 2 * usize::from(zone.options.store.is_some());
+    ptr::from_ref(&TAGS[index]).cast_mut().cast()
 }
 
 /// A zone's memory, less the slab header that the master expects at its start.
@@ -47,7 +48,7 @@ impl Conf {
 
     /// Has nginx map memory for `zone`, and call [`Zone::open`] with it.
     pub fn add_zone(&self, zone: &'static Zone) -> Result<(), ConfigError> {
-        let (mut name, tag) = (string(zone.name.0), tag(zone.options.state_file.is_some()));
+        let (mut name, tag) = (string(zone.name.0), tag(zone));
         // SAFETY: the name lives as long as the configuration.
         let shared = unsafe { ngx_shared_memory_add(self.0, &raw mut name, zone.size, tag).as_mut() };
         let shared = shared.ok_or(ConfigError::Logged)?;
@@ -66,7 +67,9 @@ pub(super) unsafe fn find_zone<'a>(cycle: *const ngx_cycle_t, name: Word) -> Opt
     // SAFETY: `shared_memory` is a list of zones, and the data of one with our tag is a `Zone`.
     unsafe {
         list_items::<ngx_shm_zone_t>(&raw const (*cycle).shared_memory)
-            .find(|zone| [tag(false), tag(true)].contains(&(**zone).tag) && bytes((**zone).shm.name) == name.0)
+            .find(|zone| {
+                TAGS.as_ptr_range().contains(&(**zone).tag.cast_const().cast()) && bytes((**zone).shm.name) == name.0
+            })
             .map(|zone| &*(*zone).data.cast())
     }
 }

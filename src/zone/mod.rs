@@ -1,5 +1,6 @@
 //! A zone: its shared memory, and how that passes from one configuration to the next.
 
+mod roster;
 mod state_file;
 mod upkeep;
 
@@ -11,7 +12,9 @@ use limit_traffic_core::internal::{Ledger, Limit, Shared};
 use limit_traffic_core::{Account, Clock, Key, Table};
 use limit_traffic_redis::Digest;
 
+pub use roster::Roster;
 pub use state_file::{StateFileError, is_same_file, real_path};
+pub use upkeep::Turn;
 
 use crate::config::{ConfigError, Kind, Shape, ZoneOptions};
 use crate::nginx::{self, Level, Log, Position, Word, ZoneMemory};
@@ -119,11 +122,17 @@ impl Zone {
             Some(ledger) => Some(ledger.clone()),
             None => matches!(self.shape.kind(), Kind::Conn | Kind::Rules).then(Ledger::new).transpose()?,
         };
+        if ledger.is_some() {
+            Roster::create()?;
+        }
         let table = memory.into_table(secret).ok_or(ConfigError::NoMemory)?.on_full(self.options.on_full);
 
         let state_file = match &self.options.state_file {
             Some(path) if nginx::is_config_test() => StateFile::test(path).map(|()| None)?,
-            Some(path) => Some(StateFile::open(path, self.size, secret)?),
+            Some(path) => {
+                let in_use = previous.and_then(|previous| previous.state_file.as_ref());
+                Some(StateFile::open(path, self.size, secret, in_use)?)
+            }
             None => None,
         };
         let counts = state_file.as_ref().map_or(&table, StateFile::table).clone().on_full(self.options.on_full);
@@ -152,7 +161,9 @@ impl Zone {
         let memory = self.memory();
         let mut lost = memory.state_file.as_ref().map_or(0, StateFile::fill);
         // A copy of a lease would be spent a second time. The store has the counts and bans.
-        let source = previous.filter(|previous| previous.options.lease == 0).map(Self::memory);
+        let source = previous.filter(|previous| previous.options.lease == 0);
+        // A stored zone derives its keys in another way, so copies would be listed and never match.
+        let source = source.filter(|previous| previous.store().is_some() == self.store().is_some()).map(Self::memory);
         if let Some(previous) = source.filter(|previous| memory.lacks_counts_of(previous)) {
             let now = SystemClock.now();
             lost += memory.counts.absorb(&previous.counts, now, now);
@@ -167,10 +178,27 @@ impl Zone {
                 format_args!("zone \"{name}\" is too small for its old keys: {lost} were forgotten"),
             );
         }
+        if let Some(cause) = previous.and_then(|previous| self.cause_of_fresh_start(previous)) {
+            log.write(Level::Warn, format_args!("zone \"{}\" leaves its counts and bans behind: {cause}", self.name));
+        }
         previous.inspect(|previous| self.continue_figures(previous));
         memory.skip_old_losses();
         // The store may be another one now.
         self.ban_feed().move_to(0);
+    }
+
+    /// Why a reload cannot keep what `previous` has counted, if it cannot.
+    fn cause_of_fresh_start(&self, previous: &Self) -> Option<&'static str> {
+        let (memory, old) = (self.memory(), previous.memory());
+        match (previous.store(), self.store()) {
+            (None, Some(_)) => Some("\"store=\" was added"),
+            (Some(_), None) => Some("\"store=\" was removed"),
+            (Some(old), Some(new)) => (old.name != new.name)
+                .then_some("\"store=\" changed (unless both stores have the same servers and prefix)"),
+            _ if old.state_file.as_ref().is_some_and(|file| !file.is_intact()) => Some("its state file was truncated"),
+            _ if memory.counts.secret() != old.counts.secret() => Some("it takes those of another state file"),
+            _ => None,
+        }
     }
 
     fn continue_figures(&self, previous: &Self) {

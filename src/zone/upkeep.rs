@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use limit_traffic_core::internal::{Atomics, Owner};
 use limit_traffic_core::{Clock, Nanos, OnFull};
 
+use super::roster::Deaths;
 use super::{Memory, Zone};
 use crate::nginx::{Level, Log};
-use crate::system::{self, SystemClock};
+use crate::system::SystemClock;
 
 const REAP_EVERY: Nanos = Nanos::from_millis(200);
 const WARN_EVERY: Nanos = Nanos::from_secs(60);
@@ -48,6 +49,8 @@ impl BanFeed {
 pub struct Upkeep {
     bans: BanFeed,
     reap: Turn,
+    /// The count of deaths up to which dead workers' slots have been released.
+    reaped_deaths: AtomicU64,
     stamp: Turn,
     warn: Turn,
     /// Evictions and overflows that need no further warning.
@@ -63,8 +66,6 @@ impl Zone {
         self.shape.rule_book().inspect(|book| book.catch_up());
         if let Some((ledger, me)) = self.memory().slots.ledger().zip(me) {
             ledger.join(me);
-            // This worker may be the replacement of one that crashed.
-            self.release_dead_slots();
         }
     }
 
@@ -72,12 +73,14 @@ impl Zone {
         &self.memory().upkeep[0].bans
     }
 
-    pub fn keep_up(&'static self) {
+    pub fn keep_up(&'static self, deaths: &mut Deaths) {
         self.shape.rule_book().inspect(|book| book.keep_up(self.name));
         let memory = self.memory();
         let upkeep = &memory.upkeep[0];
-        if memory.slots.ledger().is_some() && upkeep.reap.take(REAP_EVERY) {
-            self.release_dead_slots();
+        let has_new_deaths = memory.slots.ledger().is_some() && upkeep.reaped_deaths.load(Relaxed) < deaths.count;
+        if has_new_deaths && upkeep.reap.take(REAP_EVERY) {
+            self.release_dead_slots(deaths);
+            upkeep.reaped_deaths.fetch_max(deaths.count, Relaxed);
         }
         if let Some(file) = memory.state_file.as_ref().filter(|_| upkeep.stamp.take(Nanos::SECOND)) {
             file.stamp();
@@ -88,15 +91,9 @@ impl Zone {
         }
     }
 
-    fn release_dead_slots(&self) {
+    fn release_dead_slots(&self, deaths: &mut Deaths) {
         let table = &self.memory().slots;
-        let mut last_seen = None;
-        // A worker's pages mostly lie together, so this asks the kernel about each worker once.
-        let is_dead = |owner| match last_seen {
-            Some((known, is_dead)) if known == owner => is_dead,
-            _ => last_seen.insert((owner, system::is_dead(owner))).1,
-        };
-        let released = table.ledger().map_or(0, |ledger| ledger.reap(table, is_dead));
+        let released = table.ledger().map_or(0, |ledger| ledger.reap(table, |owner| deaths.includes(owner)));
         if released > 0 {
             let name = self.name;
             Log::main()

@@ -13,6 +13,8 @@ impl Nanos {
     pub const MILLISECOND: Self = Self(1_000_000);
     /// One second.
     pub const SECOND: Self = Self(1_000_000_000);
+    /// The latest time that a [`Clock`] may show: 24 years.
+    pub const CLOCK_RANGE: Self = Self(24 * Self::YEAR.0);
     pub(crate) const DAY: Self = Self::from_secs(86_400);
     pub(crate) const YEAR: Self = Self(365 * Self::DAY.0);
 

@@ -4,19 +4,20 @@
 //! meanings are derived needs a new version, and a migration from this one.
 
 use std::fs::File;
-use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::{io, ptr};
 
+use limit_traffic_core::Table;
 use limit_traffic_core::internal::Shared;
-use limit_traffic_core::{Clock, Nanos, Table};
 use memmap2::MmapRaw;
 
-use crate::system::SystemClock;
+use super::stamp::{BootId, Stamp};
+use super::{FileId, id_of};
 
 const _: () = assert!(cfg!(target_endian = "little"), "state files are little-endian");
 
@@ -29,9 +30,6 @@ const STAMP_AT: usize = 72;
 const TABLE_AT: usize = 4096;
 /// No zone is smaller.
 const SMALLEST_TABLE: u64 = 32 * 1024;
-
-/// The text of the kernel's boot id.
-pub type BootId = [u8; 36];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
@@ -55,7 +53,6 @@ pub fn failed(action: &'static str) -> impl Fn(io::Error) -> Fault {
     move |error| Fault::System(action, error)
 }
 
-#[derive(PartialEq, Eq)]
 pub struct Header {
     pub table_size: u64,
     pub boot_id: BootId,
@@ -100,36 +97,12 @@ impl Header {
         let bytes = [&MAGIC[..], &VERSION.to_le_bytes(), &self.table_size.to_le_bytes(), &self.boot_id].concat();
         file.write_all_at(&bytes, 0).map_err(failed("written"))
     }
-}
-
-/// A state file in memory.
-pub struct Mapped {
-    pub file: File,
-    pub header: Header,
-    pub table: Table,
-    /// The steady clock when the file was last in use, and how far ahead the wall clock was.
-    stamp: Shared<AtomicU64>,
-}
-
-impl Mapped {
-    /// Maps a file that has `header`. `secret` is used if its table is new.
-    pub fn new(file: File, header: Header, secret: u128) -> Result<Self, Fault> {
-        let map = Arc::new(MmapRaw::map_raw(&file).map_err(failed("mapped"))?);
-        let start = NonNull::new(map.as_mut_ptr()).filter(|_| map.len() as u64 == header.file_size());
-        let start = start.ok_or(Fault::Size(map.len() as u64, header.file_size()))?;
-        // SAFETY: the map is page-aligned, is as long as the header says, and is used only through these two.
-        let (stamp, table) = unsafe {
-            let table = NonNull::slice_from_raw_parts(start.add(TABLE_AT), map.len() - TABLE_AT);
-            (Shared::from_raw(start.add(STAMP_AT), 2, map.clone()), Table::in_memory(table, map, secret))
-        };
-        Ok(Self { file, header, table: table.ok_or(Fault::Foreign)?, stamp })
-    }
 
     /// Allocates the blocks that a copying tool left out. The file may be in use, so this is not
     /// `posix_fallocate`, which writes zeroes where the file system cannot do it.
-    pub fn fill_holes(&self) -> Result<(), Fault> {
+    pub fn fill_holes(&self, file: &File) -> Result<(), Fault> {
         // SAFETY: the descriptor is open.
-        let result = unsafe { libc::fallocate(self.file.as_raw_fd(), 0, 0, self.header.file_size() as libc::off_t) };
+        let result = unsafe { libc::fallocate(file.as_raw_fd(), 0, 0, self.file_size() as libc::off_t) };
         match io::Error::last_os_error() {
             error if result != 0 && error.kind() != io::ErrorKind::Unsupported => {
                 Err(Fault::System("allocated", error))
@@ -137,23 +110,57 @@ impl Mapped {
             _ => Ok(()),
         }
     }
+}
 
-    pub fn stamp(&self) {
-        let now = SystemClock.now();
-        self.stamp[0].store(now.0, Relaxed);
-        self.stamp[1].store(SystemClock.unix().0.wrapping_sub(now.0), Relaxed);
+/// A state file in memory. It holds no descriptor, of which a reload would need twice as many as a start.
+pub struct Mapped {
+    pub id: FileId,
+    pub header: Header,
+    pub table: Table,
+    map: Arc<MmapRaw>,
+    stamp: Shared<AtomicU64>,
+}
+
+impl Mapped {
+    /// Maps a file that has `header`. `secret` is used if its table is new.
+    pub fn new(file: &File, header: Header, secret: u128) -> Result<Self, Fault> {
+        let id = id_of(&file.metadata().map_err(failed("read"))?);
+        let map = Arc::new(MmapRaw::map_raw(file).map_err(failed("mapped"))?);
+        let start = NonNull::new(map.as_mut_ptr()).filter(|_| map.len() as u64 == header.file_size());
+        let start = start.ok_or(Fault::Size(map.len() as u64, header.file_size()))?;
+        // SAFETY: the map is page-aligned, is as long as the header says, and is accessed only through these two.
+        let (stamp, table) = unsafe {
+            let table = NonNull::slice_from_raw_parts(start.add(TABLE_AT), map.len() - TABLE_AT);
+            (Shared::from_raw(start.add(STAMP_AT), 4, map.clone()), Table::in_memory(table, map.clone(), secret))
+        };
+        Ok(Self { id, header, table: table.ok_or(Fault::Foreign)?, map, stamp })
     }
 
-    /// Whether the file's times are on the steady clock of this boot.
-    pub fn is_on_clock(&self, boot_id: &BootId) -> bool {
-        self.header.boot_id == *boot_id && self.stamp[0].load(Relaxed) <= SystemClock.now().0
+    /// False if someone has cut the file short, after which reading its map would kill the process.
+    pub fn is_intact(&self) -> bool {
+        let last_word = self.map.as_ptr().wrapping_add((self.map.len() / 4 - 1) * 4);
+        let no_wait = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // The file may have no name to ask by. A futex call has the kernel read the word, and report a fault.
+        // SAFETY: the call only reads the word and the timeout.
+        let result =
+            unsafe { libc::syscall(libc::SYS_futex, last_word, libc::FUTEX_WAIT, u32::MAX, ptr::from_ref(&no_wait)) };
+        result == 0 || io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
     }
 
-    /// What the clock of the file's own boot would show now. The wall clock tells how long the
-    /// machine was down; if it has gone back, no time has passed.
-    pub fn own_time(&self) -> Nanos {
-        let last_used = self.stamp[0].load(Relaxed);
-        let last_unix = Nanos(last_used.wrapping_add(self.stamp[1].load(Relaxed)));
-        Nanos(last_used) + (SystemClock.unix() - last_unix)
+    /// Waits until the file is on the disk.
+    pub fn sync(&self) -> io::Result<()> {
+        self.map.flush()
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        let [steady, unix_lead, has_boot_lead, boot_lead] = std::array::from_fn(|at| self.stamp[at].load(Relaxed));
+        Stamp { boot_id: self.header.boot_id, steady, unix_lead, boot_lead: (has_boot_lead == 1).then_some(boot_lead) }
+    }
+
+    pub fn set_stamp(&self, stamp: &Stamp) {
+        self.stamp[0].store(stamp.steady, Relaxed);
+        self.stamp[1].store(stamp.unix_lead, Relaxed);
+        self.stamp[3].store(stamp.boot_lead.unwrap_or(0), Relaxed);
+        self.stamp[2].store(stamp.boot_lead.is_some().into(), Relaxed);
     }
 }
