@@ -242,3 +242,28 @@ limiting requests
     location / { limit_traffic_req zone=rate burst=99 nodelay; limit_traffic_headers on; empty_gif; }
 --- scenario
 is_deeply [ map { $nginx->get('/')->{headers}{'x-ratelimit-remaining'} } 1 .. 50 ], [ reverse 50 .. 99 ], 'no figure is skipped';
+
+=== TEST 17: a rate's policy states the rate, however short its burst
+--- http_config
+    limit_traffic_req_zone $arg_rate zone=z:1m rate=$arg_rate;
+--- config
+    location / { limit_traffic_req zone=z burst=20 nodelay; limit_traffic_headers draft10 x_ratelimit; empty_gif; }
+--- request eval
+[map { "GET /?rate=$_" } qw(100r/s 10r/s 1r/s 8r/m)]
+--- response_headers eval
+[map { qq{RateLimit-Policy: "z";$_\nX-RateLimit-Limit: 21} } 'q=100;w=1', 'q=30;w=3', 'q=21;w=21', 'q=22;w=165']
+
+=== TEST 18: on a refusal, every reset of the refusing limit is Retry-After
+--- http_config
+    limit_traffic_req_zone all zone=rate:1m rate=1r/1000s;
+--- config
+    limit_traffic_req zone=rate burst=20 nodelay;
+    location /10 { limit_traffic_headers retry_after x_ratelimit draft10; empty_gif; }
+    location /12 { limit_traffic_headers retry_after x_ratelimit draft12; empty_gif; }
+--- scenario
+is $nginx->admitted('/10'), 21, 'the burst is spent';
+for my $path (qw(/10 /12)) {
+    my $headers = $nginx->get($path)->{headers};
+    my @resets  = ($headers->{'x-ratelimit-reset'}, $headers->{ratelimit} =~ /=0;[tw]=(\d+)$/);
+    is_deeply \@resets, [ ($headers->{'retry-after'}) x 2 ], $path;
+}

@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use limit_traffic_core::internal::Limit;
+
 use super::summary::{Figures, retry_after};
 use crate::nginx::{NoMemory, PoolVec, Request};
 use crate::request::{Applied, Decision, State};
@@ -70,9 +72,17 @@ impl DraftFields<'_> {
         }
         self.separator = ", ";
 
-        write!(self.policies, ";q={}", figures.standing.limit.min(MOST))?;
-        match figures.standing.window {
-            Some(window) => write!(self.policies, ";w={}", window.ceil_secs())?,
+        let (quota, window) = match applied.limit() {
+            // Clients divide the one by the other, so a window that was rounded up would understate the rate.
+            Limit::Rate(rate) => {
+                let (units, seconds) = rate.in_whole_seconds(figures.standing.limit);
+                (units, Some(seconds))
+            }
+            _ => (figures.standing.limit.into(), figures.standing.window.map(|window| window.ceil_secs().into())),
+        };
+        write!(self.policies, ";q={}", quota.min(MOST.into()))?;
+        match window {
+            Some(window) => write!(self.policies, ";w={}", window.min(MOST.into()))?,
             None => write!(self.policies, ";qu=\"concurrent-requests\"")?,
         }
         write!(self.limits, ";{}={}", self.keys[0], figures.standing.remaining.min(MOST))?;

@@ -36,8 +36,8 @@ impl Figures {
             _ if applied.check.mode() != Mode::Enforce => return None,
             Ruling::Full | Ruling::Unanswered { .. } => return None,
             Ruling::Banned(retry) => (standing.remaining, standing.reset, is_aligned) = (0, Some(retry), false),
-            // Clients sleep until the reset, which a sliding quota may outlast.
-            Ruling::Refuse(Retry::After(retry)) => standing.reset = standing.reset.max(Some(retry)),
+            // Clients sleep until the reset, so it is when this limit would admit the request, as in `Retry-After`.
+            Ruling::Refuse(Retry::After(retry)) => standing.reset = Some(retry),
             _ => {}
         }
         standing.reset = standing.reset.map(|reset| reset - (SystemClock.recent() - decision.made_at.get()));

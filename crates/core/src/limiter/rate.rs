@@ -40,6 +40,18 @@ impl RateLimit {
         owed.saturating_mul(1000).div_ceil(self.rate.nanos.into()).try_into().unwrap_or(u64::MAX)
     }
 
+    /// The rate exactly, as whole units in whole seconds: the fewest such units that are at least `least`.
+    #[doc(hidden)]
+    pub fn in_whole_seconds(&self, least: u64) -> (u128, u128) {
+        let (units, seconds) = (u128::from(self.rate.units) * u128::from(Nanos::SECOND.0), u128::from(self.rate.nanos));
+        let (mut divisor, mut rest) = (units, seconds);
+        while rest > 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        let times = u128::from(least).div_ceil(units / divisor);
+        (units / divisor * times, seconds / divisor * times)
+    }
+
     #[inline]
     pub(crate) fn span(&self, units: u64) -> Nanos {
         if units == 1 { self.unit } else { self.rate.span(units).min(MAX_DEBT) }

@@ -160,3 +160,13 @@ fn a_lagging_clock_neither_refuses_nor_delays() {
     client.request(&limit);
     assert_eq!(limit.commit(Account { clock: &Lagging, ..client.account() }, 1).ruling, Ruling::PASS);
 }
+
+#[test]
+fn a_rate_is_stated_exactly_in_whole_seconds() {
+    let stated = |rate, least| RateLimit::new(Rate::parse(rate).unwrap(), 0, 0).in_whole_seconds(least);
+    assert_eq!(stated("100r/s", 21), (100, 1));
+    assert_eq!(stated("1r/s", 21), (21, 21));
+    assert_eq!(stated("7r/m", 1), (7, 60));
+    assert_eq!(stated("1r/300ms", 11), (20, 6));
+    assert_eq!(stated("1r/y", 2), (2, 2 * 365 * 86_400));
+}
