@@ -1,5 +1,6 @@
 //! `limit_traffic_api`: who may call it, and which route a call is for. `docs/openapi.json` describes the routes.
 
+mod address;
 mod ban_list;
 pub mod ban_rule;
 mod bans;
@@ -18,7 +19,20 @@ use crate::nginx::{self, Reply, Request};
 use crate::zone::Zone;
 use reply::{Fault, Served};
 
-const PAGE: &str = include_str!("page.html");
+/// One document, so that the page needs no further routes.
+const PAGE: &str = concat!(
+    include_str!("page/head.html"),
+    "<style>\n",
+    include_str!("page/style.css"),
+    "</style>\n",
+    include_str!("page/body.html"),
+    "<script>\n\"use strict\";\n",
+    include_str!("page/text.js"),
+    include_str!("page/list.js"),
+    include_str!("page/zone.js"),
+    include_str!("page/poll.js"),
+    "</script>\n",
+);
 
 /// A call that has been let in.
 struct Call<'r> {

@@ -1,10 +1,8 @@
 //! A key as callers name it, and as replies show it.
 
 use std::collections::BTreeSet;
-use std::net::{IpAddr, Ipv6Addr};
-use std::str::FromStr;
+use std::net::IpAddr;
 
-use ipnet::IpNet;
 use limit_traffic_core::Key;
 use limit_traffic_core::internal::{Label, Query};
 use limit_traffic_redis::Digest;
@@ -12,9 +10,10 @@ use limit_traffic_rules::Rule;
 use serde_json::{Value, json};
 
 use super::Call;
+use super::address::{AddressForm, parse_address};
 use super::reply::Fault;
 use crate::report;
-use crate::rules::RuleBook;
+use crate::rules::{Attribute, RuleBook};
 use crate::zone::Zone;
 
 pub struct Subject {
@@ -91,27 +90,33 @@ fn read_id(zone: &Zone, id: &[u8]) -> Option<(Key, Option<Digest>)> {
 
 /// The text that the zone's KEY has for the client that the caller means.
 fn key_text(call: &Call<'_>, zone: &Zone, key: Vec<u8>) -> Result<Vec<u8>, Fault> {
-    match (zone.shape.key_variable(), parse(&key)) {
+    let constant = zone.shape.key().map(|key| key.text).filter(|text| !text.0.contains(&b'$'));
+    match (address_form(zone), parse_address(&key), constant) {
         _ if key.is_empty() => Err(Fault::bad("\"key\" is empty, and an empty key is never limited")),
-        (Some(b"binary_remote_addr"), Some(IpAddr::V4(address))) => Ok(address.octets().into()),
-        (Some(b"binary_remote_addr"), Some(IpAddr::V6(address))) => Ok(address.octets().into()),
-        (Some(b"binary_remote_addr"), None) if key != b"unix:" => {
-            Err(Fault::bad("\"key\" must be an IP address in this zone"))
-        }
-        (Some(b"limit_traffic_addr"), Some(address)) => Ok(report::network_of(call.request, address)?.into()),
-        (Some(b"limit_traffic_addr"), None) => Ok(parse(&key).map_or(key, network_text)),
-        _ => Ok(key),
+        (_, _, Some(only)) if only.0 != key => Err(Fault::bad(format!("\"key\" must be \"{only}\" in this zone"))),
+        (Some(AddressForm::Network), Some(address), _) => Ok(report::network_of(call.request, address)?.into()),
+        (Some(form), ..) => address_value(form, "key", &key),
+        (None, ..) => Ok(key),
     }
 }
 
-fn parse<T: FromStr>(text: &[u8]) -> Option<T> {
-    str::from_utf8(text).ok()?.parse().ok()
+/// The value that an attribute has for the client that the caller means.
+fn attribute_value(attribute: &Attribute, given: Vec<u8>) -> Result<Vec<u8>, Fault> {
+    // A rule's key is listed with the bytes of a binary address.
+    let is_binary = given.len() == 4 || (given.len() == 16 && parse_address(&given).is_none());
+    match AddressForm::of(&attribute.value) {
+        Some(AddressForm::Binary) if is_binary => Ok(given),
+        Some(form) if !given.is_empty() => address_value(form, attribute.name, &given),
+        _ => Ok(given),
+    }
 }
 
-/// As `$limit_traffic_addr` writes it.
-fn network_text(network: IpNet) -> Vec<u8> {
-    let is_one_address = network.prefix_len() == network.max_prefix_len();
-    if is_one_address { network.addr().to_string() } else { network.trunc().to_string() }.into()
+fn address_form(zone: &Zone) -> Option<AddressForm> {
+    zone.shape.key().and_then(AddressForm::of)
+}
+
+fn address_value(form: AddressForm, parameter: &str, given: &[u8]) -> Result<Vec<u8>, Fault> {
+    form.value(given).ok_or_else(|| Fault::bad(format!("\"{parameter}\" must be {} in this zone", form.expected())))
 }
 
 /// The rule, and the key's text unless an id stands for its attributes.
@@ -122,9 +127,10 @@ fn read_rule_key(query: &mut Query, book: &RuleBook) -> Result<(Option<usize>, O
     let rule: &Rule = &edition.rules.all()[index];
 
     let mut values = vec![Vec::new(); book.attributes.len()];
-    rule.per
-        .iter()
-        .for_each(|attribute| values[*attribute] = query.take(book.attributes[*attribute].name).unwrap_or_default());
+    for index in &rule.per {
+        let attribute = &book.attributes[*index];
+        values[*index] = attribute_value(attribute, query.take(attribute.name).unwrap_or_default())?;
+    }
     let is_missing = |attribute: &&usize| values[**attribute].is_empty();
     if query.has("id") && rule.per.iter().all(|attribute| is_missing(&attribute)) {
         return Ok((Some(index), None));
@@ -155,24 +161,44 @@ fn take_rule_key(query: &mut Query, args: &[u8]) -> Option<Vec<u8>> {
 pub fn describe(zone: &Zone, id: u128, label: Option<Label<impl AsRef<[u8]>>>) -> Value {
     let id = format!("{id:0width$x}", width = if zone.store().is_some() { 32 } else { 12 });
     let Some(label) = label else { return json!({ "key": null, "id": id, "query": format!("id={id}") }) };
-    let text = label.text.as_ref();
-    let address = match (<[u8; 4]>::try_from(text), <[u8; 16]>::try_from(text)) {
-        _ if zone.shape.key_variable() != Some(b"binary_remote_addr") => None,
-        (v4, v6) => v4.map(IpAddr::from).or(v6.map(IpAddr::from)).ok().map(|address| address.to_string()),
-    };
-    let text = address.as_ref().map_or(text, String::as_bytes);
-    let lossy = |text: &[u8]| String::from_utf8_lossy(text).into_owned();
-    // Without its length, the API's own location might mask it.
-    let is_unmasked = zone.shape.key_variable() == Some(b"limit_traffic_addr") && parse::<Ipv6Addr>(text).is_some();
+    let (text, by_id) = (label.text.as_ref(), format!("id={id}"));
     let (key, query) = match (zone.shape.rule_book(), label.is_whole) {
-        (None, true) if is_unmasked => (lossy(text), format!("key={}/128", lossy(text))),
-        (None, true) => (lossy(text), ["key="].into_iter().chain(Query::escape(text)).collect()),
-        (None, false) => (lossy(text) + "…", format!("id={id}")),
+        (None, true) => describe_text(zone, text, by_id),
+        (None, false) => (cut_text(text), by_id),
         (Some(_), true) => (lossy(&Query::unescape(text)), lossy(text)),
         (Some(_), false) => {
             let rule = lossy(text.split(|byte| *byte == b'&').next().unwrap_or_default());
-            (lossy(&Query::unescape(text)) + "…", format!("{rule}&id={id}"))
+            let whole_escapes = if let [rest @ .., b'%'] | [rest @ .., b'%', _] = text { rest } else { text };
+            (cut_text(&Query::unescape(whole_escapes)), format!("{rule}&{by_id}"))
         }
     };
     json!({ "key": key, "id": id, "query": query })
+}
+
+/// The `key` and the `query` for the whole text of a key.
+fn describe_text(zone: &Zone, text: &[u8], by_id: String) -> (String, String) {
+    let form = address_form(zone);
+    let address = <[u8; 4]>::try_from(text).map(IpAddr::from).or(<[u8; 16]>::try_from(text).map(IpAddr::from));
+    let address = address.ok().filter(|_| form == Some(AddressForm::Binary)).map(|address| address.to_string());
+    let shown = address.as_ref().map_or(text, String::as_bytes);
+    let query = match form {
+        // A PROXY protocol header may spell an address in a way that `key=` would change.
+        Some(form) if form.value(shown).as_deref() != Some(text) => by_id,
+        // Without its length, the address might be masked.
+        Some(AddressForm::Network) if matches!(parse_address(text), Some(IpAddr::V6(_))) => {
+            format!("key={}/128", lossy(text))
+        }
+        _ => ["key="].into_iter().chain(Query::escape(shown)).collect(),
+    };
+    (lossy(shown), query)
+}
+
+/// The beginning of a text, without the part of a character that it may end in.
+fn cut_text(text: &[u8]) -> String {
+    let partial = text.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+    lossy(&text[..text.len() - partial]) + "…"
+}
+
+fn lossy(text: &[u8]) -> String {
+    String::from_utf8_lossy(text).into_owned()
 }

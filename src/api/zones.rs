@@ -1,5 +1,6 @@
 //! Zones, stores, heaviest keys and rules as JSON.
 
+use limit_traffic_core::Clock;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -10,6 +11,7 @@ use crate::config::MainConf;
 use crate::nginx::{Reply, Word};
 use crate::stats::{RESULTS, Stats};
 use crate::store::Store;
+use crate::system::SystemClock;
 use crate::zone::Zone;
 
 /// Serialized as an object with a member for each result.
@@ -23,7 +25,13 @@ impl Serialize for Requests {
 
 pub async fn describe_all(main: &MainConf) -> Reply {
     let stores: Value = main.stores.iter().map(|store| describe_store(store)).collect();
-    reply::list(json!({ "stores": stores }), "zones", main.zones.iter().map(|zone| describe(zone))).await
+    reply::list(json!({ "clock": clock(), "stores": stores }), "zones", main.zones.iter().map(|zone| describe(zone)))
+        .await
+}
+
+/// When counters were read. A caller's own clock would add the time that the reply took to arrive.
+fn clock() -> f64 {
+    reply::seconds(SystemClock.now())
 }
 
 pub(super) fn show(call: &mut Call<'_>, zone: &Zone) -> Served {
@@ -45,10 +53,12 @@ fn describe(zone: &Zone) -> Value {
         "delay_seconds": delays.seconds,
         "keys": figures.keys,
         "capacity": figures.capacity,
+        "sampled": zone.memory().counts.census_share(),
         "evictions": figures.evictions,
         "overflows": figures.overflows,
         "banned_keys": figures.banned_keys,
         "bans": figures.bans,
+        "rules_error": zone.shape.rule_book().and_then(|book| book.error()),
         "store": zone.store().map(describe_store),
     })
 }
@@ -78,6 +88,7 @@ pub(super) fn top(call: &mut Call<'_>, zone: &'static Zone) -> Served {
         let mut entry = subject::describe(zone, label.id, Some(label));
         (entry["requests"], entry["cost"], entry["refusals"]) =
             (tally.requests.into(), tally.cost.into(), tally.refusals.into());
+        entry["dry_run_refusals"] = tally.dry_run_refusals.into();
         entry
     });
     steps::answer(call.request, reply::list(json!({ "size": zone.options.top }), "top", entries))
@@ -96,7 +107,7 @@ pub(super) fn rules(call: &mut Call<'_>, zone: &'static Zone) -> Served {
     let no_rules = || Fault::new(404, format!("zone \"{}\" is not a rules zone", zone.name));
     let (book, stats) = zone.shape.rule_book().zip(zone.stats()).ok_or_else(no_rules)?;
     let (file, edition) = (book.file.display().to_string(), book.in_force());
-    let head = json!({ "file": file, "loaded_at": book.loaded_at(), "error": book.error() });
+    let head = json!({ "file": file, "loaded_at": book.loaded_at(), "error": book.error(), "clock": clock() });
     steps::answer(call.request, async move {
         let rules = edition.rules.all().iter().map(|rule| {
             let figures = stats.of_rule(&rule.name);

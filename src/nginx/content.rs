@@ -1,6 +1,6 @@
 //! Answering a request ourselves, which only the API does.
 
-use std::mem;
+use std::{mem, ptr};
 
 use nginx_sys::{
     NGX_DONE, NGX_HTTP_INTERNAL_SERVER_ERROR, ngx_hash_key, ngx_http_complex_value_t, ngx_http_core_loc_conf_t,
@@ -94,15 +94,24 @@ impl<'r> Request<'r> {
             self.pool().copy(&reply.body)
         };
         let Ok(body) = prepare() else { return NGX_HTTP_INTERNAL_SERVER_ERROR as _ };
-        // SAFETY: a complex value of zeroes but for its text is that constant, and both texts outlive the request.
+        self.set_content_type(reply.content_type);
+        // SAFETY: a complex value of zeroes but for its text is that constant, and the text outlives the request.
         unsafe {
             let mut body = ngx_http_complex_value_t { value: string(body), ..mem::zeroed() };
-            ngx_http_send_response(
-                self.0,
-                reply.status.into(),
-                &mut string(reply.content_type.as_bytes()),
-                &raw mut body,
-            )
+            ngx_http_send_response(self.0, reply.status.into(), ptr::null_mut(), &raw mut body)
+        }
+    }
+
+    /// Filters such as gzip compare the type without its parameters, and the charset filter reads the charset.
+    fn set_content_type(self, content_type: &'static str) {
+        let charset = content_type.split_once("charset=").map_or("", |(_, charset)| charset);
+        // SAFETY: the request is valid, and nginx only reads the static texts.
+        unsafe {
+            let headers = &mut (*self.0).headers_out;
+            headers.content_type = string(content_type.as_bytes());
+            headers.content_type_len = content_type.find(';').unwrap_or(content_type.len());
+            headers.content_type_lowcase = ptr::null_mut();
+            headers.charset = string(charset.as_bytes());
         }
     }
 }

@@ -54,8 +54,13 @@ fn count(stats: &Stats, applied: &Applied<'_>, status: Option<Status>, cost: u64
     if let Some(row) = applied.rule.and_then(|rule| rule.stats_row) {
         stats.count_rule(row, status, cost);
     }
-    let refusals = matches!(status, Some(Status::Rejected | Status::RejectedDryRun)).into();
-    stats.count_key(applied.check.key(), label(applied), Tally { requests: status.is_some().into(), cost, refusals });
+    let tally = Tally {
+        requests: status.is_some().into(),
+        cost,
+        refusals: (status == Some(Status::Rejected)).into(),
+        dry_run_refusals: (status == Some(Status::RejectedDryRun)).into(),
+    };
+    stats.count_key(applied.check.key(), label(applied), tally);
 }
 
 fn label<'r>(applied: &Applied<'r>) -> Label<&'r [u8]> {

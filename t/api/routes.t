@@ -24,7 +24,7 @@ my $nginx = nginx(files => { 'rules.json' => rules_text(@RULES) }, http_config =
     limit_traffic_conn_zone  $arg_key zone=conn:1m;
     limit_traffic_count_zone $arg_key zone=quota:1m limit=10 window=1h top=2;
     limit_traffic_count_zone $arg_key zone=plan:1m limit=$arg_limit window=1h;
-    limit_traffic_count_zone $arg_key zone=sliding:1m limit=3 window=1y algorithm=sliding;
+    limit_traffic_count_zone $arg_key zone=sliding:1m limit=3 window=1y algorithm=sliding top=5;
     limit_traffic_count_zone $arg_key zone=log:1m limit=3 window=1h algorithm=log;
     limit_traffic_count_zone $arg_key zone=strict:4m limit=1 window=1h ban=1h;
     limit_traffic_count_zone $arg_key zone=a/top:1m limit=1 window=1h;
@@ -33,6 +33,8 @@ my $nginx = nginx(files => { 'rules.json' => rules_text(@RULES) }, http_config =
     limit_traffic_rules_zone zone=rules:1m file=rules.json top=5 { user $arg_key; }
 HTTP
     location /limits/ { limit_traffic_api write=on; }
+    location /gzip/   { limit_traffic_api; gzip on; gzip_types text/plain application/json; charset koi8-r; }
+    location /dry     { limit_traffic_count zone=sliding dry_run; empty_gif; }
     location /bare    { limit_traffic_api; }
     location /rate    { limit_traffic_req zone=rate burst=2 nodelay; empty_gif; }
     location /varied  { limit_traffic_req zone=varied; empty_gif; }
@@ -62,6 +64,19 @@ subtest 'the page' => sub {
     is $nginx->statuses(qw(/bare/ /bare/metrics /baremetrics)), '200 200 404', 'a prefix may lack its slash';
 };
 
+subtest 'filters know each content type' => sub {
+    my %type_of = ('' => 'text/html; charset=utf-8', metrics => 'text/plain; version=0.0.4; charset=utf-8', 'v1/zones' => 'application/json');
+    for my $route (sort keys %type_of) {
+        my $headers = $nginx->get("/gzip/$route", 'Accept-Encoding' => 'gzip')->{headers};
+        is_deeply [ @$headers{qw(content-encoding content-type)} ], [ 'gzip', $type_of{$route} ], "/$route is compressed";
+    }
+};
+
+subtest 'top' => sub {
+    $nginx->statuses(('/dry?key=dry') x 5, '/sliding?key=dry');
+    is "@{ api($nginx, 'GET sliding/top')->{top}[0] }{qw(requests refusals dry_run_refusals)}", '6 1 2', 'counts dry runs apart';
+};
+
 subtest 'zones' => sub {
     $nginx->statuses(map { "/quota?key=$_" } 'a&cost=4', 'a&cost=4', 'a&cost=4', 'b', 'b', 'c');
     my $zone = api($nginx, 'GET quota');
@@ -81,6 +96,8 @@ subtest 'zones' => sub {
     is_deeply [ scalar @{ $all->{zones} }, $all->{zones}[3], $all->{stores} ], [ 12, $zone, [] ], 'all are listed alike';
     is_deeply [ map { "@$_{qw(key requests cost refusals)}" } @{ api($nginx, 'GET quota/top')->{top} } ],
         [ 'a 3 8 1', 'b 2 2 0' ], 'top has the heaviest keys, as many as it was told';
+    is $zone->{sampled}, 1, 'the keys of a small zone are counted';
+    cmp_ok abs(api($nginx, 'GET strict')->{sampled} - 0.25), '<', 0.01, 'and those of a larger one sampled';
     is api($nginx, 'GET a/top')->{name}, 'a/top', 'a name may have a slash';
     is_deeply api($nginx, 'GET a/top/top'), { size => 0, top => [] }, 'keys that may be secrets are not kept';
     is join('|', @{ call($nginx, 'HEAD v1/zones') }{qw(status body)}), '200|', 'HEAD is GET without the body';

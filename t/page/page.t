@@ -5,12 +5,10 @@ use warnings;
 
 use FindBin;
 use lib $FindBin::Bin, "$FindBin::Bin/../lib";
-use Browser;
 use JSON::PP qw(decode_json encode_json);
+use Page;
 use Test::Traffic;
 use Test::Traffic::Util qw(write_file);
-
-binmode Test::More->builder->$_, ':encoding(UTF-8)' for qw(output failure_output);
 
 my $MARKUP = q{"'><script>hacked=1</script><img src=x onerror=hacked=1>&amp;};
 my $KEY    = "$MARKUP\xff";
@@ -26,7 +24,7 @@ my $ZONES = <<'END';
     limit_traffic_count_zone $http_x_key zone=quota:1m limit=3 window=1h ban=1h ban_after=2 top=10;
     limit_traffic_rules_zone zone=plans:1m file=rules.json ban=1h top=10 { user $http_x_key; }
     limit_traffic_req_zone   $http_x_key "zone=<i>a/b?:1m" rate=100r/s;
-    limit_traffic_count_zone $http_x_key zone=tiny:32k limit=1 window=1h;
+    limit_traffic_count_zone $http_x_key zone=tiny:32k limit=1 window=1h top=10;
 END
 my $nginx = nginx(files => { 'rules.json' => $RULES }, http_config => $ZONES, config => <<'END')->start;
     keepalive_requests 100000;
@@ -37,47 +35,9 @@ my $nginx = nginx(files => { 'rules.json' => $RULES }, http_config => $ZONES, co
     location /rate    { limit_traffic_req "zone=<i>a/b?" burst=20; empty_gif; }
     location /tiny    { limit_traffic_count zone=tiny dry_run; empty_gif; }
 END
-my ($QUOTA, $PLANS, $RATE, $TINY) = map { ".zone:nth-child($_)" } 1 .. 4;
+my ($QUOTA, $PLANS, $RATE, $TINY) = map { qq{.zone[data-zone="$_"]} } 'quota', 'plans', '<i>a/b?', 'tiny';
 
-my $browser = Browser->new;
-$browser->resize(1300, 1600);
-$browser->call('Page.addScriptToEvaluateOnNewDocument', source => <<'END');
-    window.seen = { faults: [], calls: [], inFlight: 0 };
-    addEventListener("error", event => seen.faults.push(event.message));
-    addEventListener("unhandledrejection", event => seen.faults.push(String(event.reason)));
-    addEventListener("securitypolicyviolation", event => seen.faults.push(event.violatedDirective));
-    // The page's time runs four times as fast, since most of this test waits for its next poll.
-    const realNow = performance.now.bind(performance), realTimeout = setTimeout;
-    performance.now = () => 4 * realNow();
-    window.setTimeout = (callback, delay) => realTimeout(callback, delay / 4);
-    const realFetch = fetch;
-    window.fetch = (url, options) => {
-        seen.calls.push(url);
-        if (seen.inFlight++) seen.faults.push(`${url} overlaps another call`);
-        return realFetch(url, options).finally(() => seen.inFlight--);
-    };
-END
-
-sub visit { my ($path) = @_; return $browser->visit('http://127.0.0.1:' . $nginx->port . $path) }
-
-sub shows {
-    my ($selector, $pattern, $name) = @_;
-    local $Test::Builder::Level = $Test::Builder::Level + 1;
-    return like $browser->settle(sub { $browser->text($selector) }, $pattern), $pattern, $name;
-}
-
-sub becomes_true {
-    my ($expression, $name) = @_;
-    local $Test::Builder::Level = $Test::Builder::Level + 1;
-    return ok $browser->settle(sub { $browser->evaluate("Boolean($expression)") }, qr/1/), $name;
-}
-
-sub wait_for_polls {
-    my ($count) = @_;
-    my $polls   = 'seen.calls.filter(url => url.endsWith("/v1/zones")).length';
-    my $wanted  = $browser->evaluate($polls) + $count;
-    return $browser->settle(sub { $browser->evaluate("$polls >= $wanted") }, qr/1/);
-}
+my $browser = open_browser($nginx);
 
 sub bars { my ($zone, $result) = @_; return "document.querySelector('$zone path[data-result=$result]').getBBox().height" }
 
@@ -98,6 +58,7 @@ subtest 'traffic' => sub {
 
     shows "$QUOTA .legend", qr/passed 3 in all .* refused 4 in all$/,         'the totals are what was sent';
     shows "$TINY .legend",  qr/ refused 0 in all .* dry-run refused 2 in all$/, 'a dry run stands apart';
+    shows "$TINY .top", qr/refused dry-run refused cost $SHOWN 3 0 2 1$/, 'also among the heaviest keys';
     becomes_true bars(@$_), "the chart draws $_->[1]"
         for [ $QUOTA, 'passed' ], [ $QUOTA, 'rejected' ], [ $TINY, 'rejected_dry_run' ];
     becomes_true bars($RATE, 'delayed'), 'the chart draws delayed';
@@ -107,9 +68,9 @@ subtest 'traffic' => sub {
 
 subtest 'a key with markup, quotes and invalid UTF-8 stays text' => sub {
     shows "$QUOTA .top tbody tr",  qr/^$SHOWN 7 4 3$/,                     'among the heaviest';
-    shows "$QUOTA .bans tbody tr", qr/^$SHOWN \d\d min$/,                  'in the bans';
+    shows "$QUOTA .bans tbody tr", qr/^$SHOWN \d+ (?:h|min)[ \ds]*$/,                  'in the bans';
     shows "$PLANS .top tbody tr",  qr/^rule=everyone&user=$SHOWN 3 1 2$/,  "among a rules zone's heaviest";
-    shows "$PLANS .bans tbody tr", qr/^rule=everyone&user=$SHOWN \d\d min$/, 'and in its bans';
+    shows "$PLANS .bans tbody tr", qr/^rule=everyone&user=$SHOWN \d+ (?:h|min)[ \ds]*$/, 'and in its bans';
 
     $browser->call('Browser.grantPermissions', permissions => [qw(clipboardReadWrite clipboardSanitizedWrite)]);
     $browser->evaluate("document.querySelector('$QUOTA .bans button').click()");
@@ -121,7 +82,7 @@ subtest 'a key with markup, quotes and invalid UTF-8 stays text' => sub {
     is $browser->evaluate('String(getSelection())'), $query, 'without a clipboard the query is selected';
 
     write_file($nginx->path('rules.json'), '{"rules": [{"<img src=x onerror=hacked=1>": 1}]}');
-    shows "$PLANS .rules .warn", qr/last good rules stay.*<img src=x onerror=hacked=1>/, 'so does the error of a bad rules file';
+    shows "$PLANS .trouble", qr/last good rules stay.*<img src=x onerror=hacked=1>/, 'so does the error of a bad rules file';
     shows 'nav .warn', qr/^plans /, 'which marks the zone in the index';
 
     is $browser->evaluate('typeof hacked'), 'undefined', 'no script ran';
@@ -145,8 +106,8 @@ subtest 'a phone, at night' => sub {
 
 subtest 'a zone that is too small' => sub {
     $nginx->load(path => '/tiny', key => sub { $_[0] }, requests => 3000)->run;
-    shows "$TINY .fullness", qr/^[12]\d\d% full [\d,]+ of [\d,]+ keys \S [1-9][\d,]* evicted$/, 'is more than full';
-    shows "$TINY .trouble",  qr/losing keys/,                                                  'and says so';
+    shows "$TINY .fullness", qr/^Full [\d,]+ keys \S [\d,]+ always fit \S [1-9][\d,]* evicted$/, 'is full, and no more';
+    shows "$TINY .trouble",  qr/losing keys/, 'and says so';
 };
 
 subtest 'a hidden tab' => sub {

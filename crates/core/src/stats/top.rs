@@ -23,7 +23,7 @@ const WAYS: usize = 8;
 const SLICES: u64 = 4;
 const SLICE: Nanos = Nanos::from_secs(15);
 const WEIGHT_BITS: u32 = 36;
-const TALLY_WORDS: usize = 3;
+const TALLY_WORDS: usize = 4;
 const TALLIES_WORDS: usize = SLICES as usize * TALLY_WORDS;
 /// The key, its id, and whether its text is whole.
 const LABEL_HEAD: usize = 8 + 16 + 1;
@@ -38,6 +38,7 @@ pub struct Tally {
     pub requests: u64,
     pub cost: u64,
     pub refusals: u64,
+    pub dry_run_refusals: u64,
 }
 
 /// What a key is called.
@@ -135,7 +136,8 @@ impl Top {
         // What a key weighs fades with the requests that it is owed to.
         let weight = if idle > 0 { weight.min(total(tallies, slice, 0).requests) } else { weight };
         weights[way].store(join(weight + tally.requests, slice), Relaxed);
-        for (word, amount) in slice_tally(tallies, slice).iter().zip([tally.requests, tally.cost, tally.refusals]) {
+        let amounts = [tally.requests, tally.cost, tally.refusals, tally.dry_run_refusals];
+        for (word, amount) in slice_tally(tallies, slice).iter().zip(amounts) {
             word.store(word.load(Relaxed).saturating_add(amount), Relaxed);
         }
     }
@@ -170,6 +172,7 @@ impl Tally {
             requests: self.requests.saturating_add(other.requests),
             cost: self.cost.saturating_add(other.cost),
             refusals: self.refusals.saturating_add(other.refusals),
+            dry_run_refusals: self.dry_run_refusals.saturating_add(other.dry_run_refusals),
         }
     }
 }
@@ -198,8 +201,8 @@ fn slice_tally(tallies: &[AtomicU64], slice: u64) -> &[AtomicU64] {
 /// The last `idle` slices are left out: their words still hold those of a minute before.
 fn total(tallies: &[AtomicU64], slice: u64, idle: u64) -> Tally {
     (idle..SLICES).map(|age| slice_tally(tallies, slice - age)).fold(Tally::default(), |sum, words| {
-        let [requests, cost, refusals] = std::array::from_fn(|index| words[index].load(Relaxed));
-        sum.plus(Tally { requests, cost, refusals })
+        let [requests, cost, refusals, dry_run_refusals] = std::array::from_fn(|index| words[index].load(Relaxed));
+        sum.plus(Tally { requests, cost, refusals, dry_run_refusals })
     })
 }
 

@@ -36,6 +36,11 @@ impl Table {
         self.header().overflows.load(Relaxed)
     }
 
+    /// The share of the slots that a census reads: 1 if it is exact.
+    pub fn census_share(&self) -> f64 {
+        self.slots().min(SAMPLE) as f64 / self.slots() as f64
+    }
+
     pub fn census(&self, now: Nanos) -> Census {
         let sample = self.slots().min(SAMPLE);
         let (mut records, mut bans) = (0, 0);

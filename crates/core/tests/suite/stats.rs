@@ -7,7 +7,7 @@ use limit_traffic_core::internal::{Counters, Directory, Label, Labels, Shared, T
 
 use crate::support::*;
 
-const REQUEST: Tally = Tally { requests: 1, cost: 3, refusals: 0 };
+const REQUEST: Tally = Tally { requests: 1, cost: 3, refusals: 0, dry_run_refusals: 1 };
 
 fn label(text: &str) -> Label<&[u8]> {
     Label { id: 7, text: text.as_bytes(), is_whole: true }
@@ -98,7 +98,7 @@ fn a_tally_is_of_the_last_minute() {
     let (top, key) = (Top::new(10).unwrap(), table().key(b"a"));
     let at = |seconds: u64| secs(600 + seconds);
     [0, 0, 20, 50].into_iter().for_each(|second| top.add(0, key, label("a"), REQUEST, at(second)));
-    assert_eq!(top.heaviest(at(59))[0].1, Tally { requests: 4, cost: 12, refusals: 0 });
+    assert_eq!(top.heaviest(at(59))[0].1, Tally { requests: 4, cost: 12, refusals: 0, dry_run_refusals: 4 });
     assert_eq!([60, 75].map(|second| heaviest(&top, at(second))[0].1), [2, 1]);
     assert_eq!(heaviest(&top, at(105)), []);
 
