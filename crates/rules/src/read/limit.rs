@@ -29,6 +29,7 @@ const FIELDS: &[&str] = &[
 ];
 const DEFAULT_UNIT_DELAY: Nanos = Nanos::from_millis(500);
 const COUNT: &str = "a whole number, 0 or more";
+const MONTH_OR_MINUTE: &str = "in lower case, with \"m\" for minutes and \"M\" only for months";
 
 /// The fields of one limit. Each is removed as it is used, so one that is left belongs to another kind.
 pub struct Parameters {
@@ -99,7 +100,7 @@ impl Parameters {
         let rate = self.required("rate", rate)?;
         let burst = self.take("burst", "a whole number, 0 or more, or \"unlimited\"", |token| match token.count() {
             Some(burst) => Some((burst, burst.into())),
-            None => (token.value == "unlimited").then(|| (u64::MAX, token.value.clone())),
+            None => token.word().filter(|word| word == "unlimited").map(|word| (u64::MAX, word.into())),
         })?;
         let delay = if self.flag("nodelay")? {
             // Of the directive's two the last counts, but an object's fields have no order.
@@ -121,7 +122,7 @@ impl Parameters {
     }
 
     fn quota(&mut self) -> Result<Limit, Fault> {
-        let named = self.find("algorithm").and_then(|token| Algorithm::parse(token.value.as_str()?));
+        let named = self.find("algorithm").and_then(|token| Algorithm::parse(token.word()?));
         let algorithm = named.unwrap_or_default();
         let range = match algorithm {
             Algorithm::Log => "a whole number from 0 to 1000 with \"log\"",
@@ -175,6 +176,7 @@ impl Parameters {
         form: &'static str,
         parse: impl FnOnce(&str) -> Option<T>,
     ) -> Result<Option<T>, Fault> {
+        let form = if self.find(field).is_some_and(Token::has_doubtful_month) { MONTH_OR_MINUTE } else { form };
         self.take(field, form, |token| token.word().and_then(|word| Some((parse(&word)?, word.into()))))
     }
 

@@ -62,7 +62,8 @@ impl Token {
                 .map(|real| real as i64),
             Value::Number(number) => number.as_i64(),
             Value::String(text) => {
-                let (sign, digits) = text.strip_prefix('-').map_or((1, text.as_str()), |digits| (-1, digits));
+                let text = text.trim();
+                let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
                 Some(sign * i64::try_from(parse_count(digits.as_bytes())?).ok()?)
             }
             _ => None,
@@ -73,12 +74,24 @@ impl Token {
         self.integer()?.try_into().ok()
     }
 
-    /// A string or a number as a directive would spell it.
+    /// A string or a number as a directive would spell it: trimmed, and in lower case unless it has a month.
     pub fn word(&self) -> Option<String> {
         match &self.value {
-            Value::String(text) => Some(text.clone()),
+            Value::String(text) if has_month(text) => Some(text.trim().into()),
+            Value::String(text) => Some(text.trim().to_ascii_lowercase()),
             Value::Number(number) => Some(number.as_f64()?.to_string()),
             _ => None,
         }
     }
+
+    /// Whether it is like "30R/M" or "1H30M", where the "M" may be a minute that was typed in capitals.
+    pub fn has_doubtful_month(&self) -> bool {
+        let has_capitals = |text: &str| text.contains(|letter: char| letter.is_ascii_uppercase() && letter != 'M');
+        self.value.as_str().is_some_and(|text| has_month(text) && has_capitals(text))
+    }
+}
+
+/// "M" is the one unit whose case counts: it is a month, and "m" a minute.
+fn has_month(text: &str) -> bool {
+    text.split(|letter: char| !letter.is_ascii_alphabetic()).any(|unit| unit == "M")
 }

@@ -58,6 +58,28 @@ fn a_whole_number_may_be_spelt_in_any_way() {
 }
 
 #[test]
+fn case_and_padding_of_keywords_and_units_change_nothing() {
+    let limits = |[rate, burst, window, algorithm, delay, max]: [&str; 6]| {
+        file_with_limits(&format!(
+            r#"{{"rate": "{rate}", "burst": "{burst}"}}, {{"limit": 5, "window": "{window}", "algorithm": "{algorithm}"}},
+            {{"max": "{max}", "unit_delay": "{delay}"}}"#
+        ))
+    };
+    let plain = limits(["10r/s", "unlimited", "1h30m", "sliding", "250ms", "4"]);
+    loads_like(&plain, limits(["10R/S", "UNLIMITED", "1H30m", "SLIDING", "250MS", "4"]));
+    loads_like(&plain, limits([" 10r/s ", " Unlimited", " 1h30m ", " sliding ", "\\t250Ms\u{a0}", " 4 "]));
+}
+
+#[test]
+fn a_capital_m_is_a_month_and_is_refused_among_other_capitals() {
+    let window = |text| file_with_limits(&format!(r#"{{"limit": 1, "window": "{text}"}}"#));
+    assert_eq!(jsons(&parse(window(" 1M ")).unwrap()), [r#"{"name":"a","limits":[{"limit":1,"window":"1M"}]}"#]);
+    let advice = r#"it must be in lower case, with "m" for minutes and "M" only for months"#;
+    assert_eq!(cause(window("1H30M")), format!(r#"invalid window "1H30M", {advice}"#));
+    assert_eq!(cause(file_with_limits(r#"{"rate": "30R/M"}"#)), format!(r#"invalid rate "30R/M", {advice}"#));
+}
+
+#[test]
 fn utf16_is_named_with_or_without_its_mark() {
     for text in [PLANS.to_owned(), format!("\u{feff}{PLANS}")] {
         for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {

@@ -51,9 +51,10 @@ fn both_judge_alike_whatever_takes_the_place_of_a_value() {
     let replacements = json(
         r#"[null, true, false, [], {}, [{}], -1, 0, 0.5, 1, 1e3, 1001, 399, 400, 599, 600, 1e6, 1000001, 5e10, 50000000001,
             1e17, "", "0", "7", "-7", "429", "1000", "1001", "1000000", "1000001", "1.5", "x", "a b", "a*", "*a", "ALL", "log",
-            "sliding", "unlimited", "2r/d", "2r/5s", "2r/", "1h30m", "1 h", {"exact": "*"}, {"max": 1}]"#,
+            "sliding", "unlimited", "2r/d", "2r/5s", "2r/", "1h30m", "1 h", " 7 ", " 0", " 429\t", "SLIDING", " Log ", "Unlimited ",
+            " 2R/S ", "2R/M", "2r/M", "2R/5MS", " 1H30m ", "1H30M", "1M", "1M2D", "5Ms", {"exact": "*"}, {"max": 1}]"#,
     );
-    let beyond_schema = ["unknown attribute", "would share one count", r#""0", it must be a time"#];
+    let beyond_schema = ["unknown attribute", "would share one count", r#"0", it must be a time"#];
     let (is_valid, mut verdicts) = (validator(), [0, 0]);
     for sample in [PLANS, NOGO].map(json) {
         let mut places = Vec::new();
