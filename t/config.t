@@ -141,5 +141,36 @@ for my $text (
     ok $is_valid, "accepted: $text" or diag $output;
 }
 
+sub warnings_of {
+    my ($text, %files) = @_;
+    my ($is_valid, $output) = $nginx->configure(http_config => $text, config => '', files => \%files)->check_config;
+    return $is_valid ? join "\n", $output =~ /^nginx: \[warn\] (.*) in \S+(?:conf:\d+|json)$/mg : $output;
+}
+
+my $FIVE  = 'limit_traffic_count_zone $uri zone=z:1m limit=5 window=1h';
+my $RULES = 'limit_traffic_rules_zone zone=z:1m file=rules.json';
+my $BODY  = 'limits apply before the body is read, so "$request_body" is empty for zone "z"';
+for (
+    [ "$FIVE; limit_traffic_count zone=z cost=6;",                   'cost 6 can never pass the limit of 5 of zone "z"' ],
+    [ "$FIVE algorithm=sliding; limit_traffic_count zone=z cost=6;", 'cost 6 can never pass the limit of 5 of zone "z"' ],
+    [ "$FIVE; limit_traffic_count zone=z cost=5 settle=6;",          '' ],
+    [ "$FIVE limit=0; limit_traffic_count zone=z;",                  '' ],
+    [ "$FIVE limit=\$arg_l; limit_traffic_count zone=z cost=6;",     '' ],
+    [ 'limit_traffic_req_zone $uri zone=z:1m rate=1; limit_traffic_req zone=z cost=6;', '' ],
+    (map { [ "limit_traffic_conn_zone $_ zone=z:1m;", $BODY ] } '$request_body', '$uri:${Request_Body}x'),
+    [ 'limit_traffic_conn_zone $arg_request_body:request_body zone=z:1m;', '' ],
+    [ "$RULES { body \$request_body; }",                  $BODY ],
+    [ "$RULES {} limit_traffic_rules zone=z cost=5;",     '' ],
+    [ "$RULES {} limit_traffic_rules zone=z cost=6;",     'cost 6 can never pass the limit of 5 of rule "a"' ],
+    [ "$RULES {} limit_traffic_rules zone=z cost=6;",     '', ', "cost": 1' ],
+    [ "$RULES {} limit_traffic_rules zone=z cost=6;",     '', ', "algorithm": "log"' ],
+    [ "$RULES {}", 'cost 7 can never pass the limit of 5 of rule "a"', ', "cost": 7' ],
+    )
+{
+    my ($text, $warning, $fields) = (@$_, '');
+    my $rules = qq({"rules": [{"name": "a", "limits": [{"limit": 5, "window": "1h"$fields}]}]});
+    is warnings_of($text, 'rules.json' => $rules), $warning, ($warning ? 'a warning' : 'no warning') . ": $text$fields";
+}
+
 $nginx->allow_log('[emerg]')->finish;
 done_testing;

@@ -11,6 +11,7 @@ mod rules_zone;
 mod settings;
 mod stores;
 mod uses;
+mod warnings;
 mod zones;
 
 pub use api::ApiOptions;
@@ -74,9 +75,11 @@ impl MainConf {
             zone.keep_in(self.store(name).ok_or(ConfigError::Unknown("store", name).at(&zone.position))?);
         }
         self.zones.iter().for_each(|zone| zone.keeps_stats.set(self.has_api));
+        self.zones.iter().for_each(|zone| warnings::check_key(conf, zone));
         for written in std::mem::take(&mut self.written) {
             let position = written.position.clone();
             let resolved = written.resolve(self).map_err(|error| error.at(&position))?;
+            warnings::check_cost(conf, &resolved, &position);
             self.uses.push(conf.keep(resolved)?);
         }
         Ok(())

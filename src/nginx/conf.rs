@@ -9,7 +9,7 @@ use nginx_sys::{
     ngx_command_t, ngx_conf_parse, ngx_conf_t, ngx_http_conf_ctx_t, ngx_pool_cleanup_add, ngx_str_t, ngx_test_config,
 };
 
-use super::{Log, NoMemory, bytes};
+use super::{Level, Log, NoMemory, bytes};
 use crate::config::{ConfigError, LocationConf, MainConf};
 
 /// A word of the configuration, or a part of one.
@@ -31,6 +31,15 @@ impl Word {
         let name = name.strip_prefix(b"{").and_then(|name| name.strip_suffix(b"}")).unwrap_or(name);
         let is_capture = name.first().is_none_or(u8::is_ascii_digit);
         (!is_capture && name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')).then_some(name)
+    }
+
+    /// Whether `$name` or `${name}` is in it. As in nginx, case does not count.
+    pub fn has_variable(self, name: &str) -> bool {
+        self.0.split(|byte| *byte == b'$').skip(1).any(|rest| {
+            let rest = rest.strip_prefix(b"{").unwrap_or(rest);
+            let found = rest.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').next();
+            found.is_some_and(|found| found.eq_ignore_ascii_case(name.as_bytes()))
+        })
     }
 
     fn path(self) -> &'static Path {
@@ -92,6 +101,10 @@ impl Conf {
     pub(super) fn log(&self) -> Log<'_> {
         // SAFETY: the parser and its log are valid.
         unsafe { Log::from_raw((*self.0).log) }
+    }
+
+    pub fn warn(&self, position: &Position, message: impl fmt::Display) {
+        self.log().write(Level::Warn, format_args!("{message} in {position}"));
     }
 
     /// The directive's name, and the words after it.

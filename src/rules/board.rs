@@ -1,7 +1,8 @@
 //! What the workers share about a rules file: its last good text, and its last error.
 //!
-//! A text goes into the cell that the current edition is not in, and is then announced by one word:
-//! its hash, with the cell in the lowest bit. So a worker that is killed while it posts harms nothing.
+//! A new text goes into the cell that the current edition is not in, as a candidate that all workers
+//! parse at once. If it is good, it is announced by one word: its hash, with the cell in the lowest
+//! bit. So a worker that is killed while it posts harms nothing.
 //! A stalled one may post late, or into another's text. What is known of the file is therefore noted
 //! together with the edition, and a mismatch has the file read again.
 
@@ -23,6 +24,8 @@ const ERROR_WORDS: usize = TextCell::words_for(8192);
 #[derive(Clone, Copy)]
 enum Field {
     Edition,
+    /// The edition that is being checked, or 0.
+    Candidate,
     /// A hash of the file's signature when it was last dealt with, and of the edition that resulted.
     Seen,
     /// An edition whose cell holds some other text.
@@ -72,6 +75,10 @@ impl Board {
         self.set(Field::TakenUntil, (SystemClock.now() + length).0);
     }
 
+    pub fn end_turn(&self) {
+        self.set(Field::TakenUntil, 0);
+    }
+
     pub fn has_seen(&self, signature: u64) -> bool {
         self.get(Field::Seen) == hash((Some(signature), self.edition()))
     }
@@ -81,19 +88,31 @@ impl Board {
         Some(self.edition()).filter(|edition| *edition != self.get(Field::Spoilt) && is_text_of(*edition, text))
     }
 
-    /// Returns the new edition.
-    pub fn post(&self, text: &[u8]) -> u64 {
+    /// Makes `text` the candidate, and returns its edition.
+    pub fn propose(&self, text: &[u8]) -> u64 {
         let edition = (hash(text) & !1) | (!self.edition() & 1);
         self.cell(edition).write(text);
-        self.set(Field::Spoilt, 0);
-        self.set(Field::Edition, edition);
-        self.set(Field::LoadedAt, SystemClock.unix().0 / Nanos::SECOND.0);
+        self.set(Field::Candidate, edition);
         edition
+    }
+
+    /// `None` also once the worker that proposed it has lost its turn, as by being killed.
+    pub fn candidate(&self) -> Option<u64> {
+        let is_open = |edition: &u64| ![0, self.edition()].contains(edition);
+        Some(self.get(Field::Candidate)).filter(is_open).filter(|_| SystemClock.now().0 < self.get(Field::TakenUntil))
+    }
+
+    /// Makes a proposed edition the current one. False if a quicker worker has done so.
+    pub fn announce(&self, edition: u64) -> bool {
+        self.set(Field::Spoilt, 0);
+        self.set(Field::LoadedAt, SystemClock.unix().0 / Nanos::SECOND.0);
+        self.set(Field::Edition, edition) != edition
     }
 
     /// Notes that the file with `signature` leaves `edition` in force; without one it will be read again.
     /// True if `error` is news.
     pub fn conclude(&self, signature: Option<u64>, edition: u64, error: Option<&str>) -> bool {
+        self.set(Field::Candidate, 0);
         TextCell(&self.error).write(error.unwrap_or_default().as_bytes());
         self.set(Field::Seen, hash((signature, edition)));
         self.set(Field::ErrorHash, hash(error)) != hash(error)

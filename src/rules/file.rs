@@ -22,6 +22,8 @@ pub enum LoadError {
     TooLarge,
     #[error("is invalid: {0}")]
     Invalid(#[from] RulesError),
+    #[error("could not be loaded, since the module panicked ({})", .0.escape_debug())]
+    Panicked(String),
 }
 
 /// The same in every process of one nginx.

@@ -4,7 +4,9 @@
 //! zone's `board`, and all follow the board, so they agree even once the file has gone bad.
 
 mod board;
+mod costs;
 mod file;
+mod load;
 mod watch;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -12,15 +14,18 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use limit_traffic_core::internal::Query;
 use limit_traffic_rules::{Rule, Rules};
 
+pub use costs::limit_below_cost;
 pub use file::LoadError;
 
 use crate::nginx::Template;
 use crate::stats::Stats;
 use board::Board;
+use load::{Job, Loader, Task};
 
 pub struct Attribute {
     pub name: &'static str,
@@ -36,8 +41,8 @@ pub struct Edition {
 }
 
 impl Edition {
-    fn new(number: u64, rules: Rules) -> Rc<Self> {
-        Rc::new(Self { number, stats_rows: vec![OnceCell::new(); rules.all().len()], rules })
+    fn new(number: u64, rules: Rules) -> Self {
+        Self { number, stats_rows: vec![OnceCell::new(); rules.all().len()], rules }
     }
 
     pub fn stats_row(&self, rule: usize, stats: &Stats) -> Option<usize> {
@@ -48,29 +53,38 @@ impl Edition {
 pub struct RuleBook {
     pub file: PathBuf,
     pub attributes: Vec<Attribute>,
-    board: Board,
+    loader: Arc<Loader>,
     in_force: OnceCell<RefCell<Rc<Edition>>>,
-    is_loading: Cell<bool>,
+    /// Editions that are no longer in force, and wait to be freed.
+    retired: RefCell<Vec<Rc<Edition>>>,
+    job: Cell<Option<Job>>,
+    /// The highest constant `cost` among the zone's uses.
+    use_cost: Cell<u64>,
 }
 
 impl RuleBook {
     pub fn new(file: PathBuf, attributes: Vec<Attribute>) -> io::Result<Self> {
-        Ok(Self { file, attributes, board: Board::new()?, in_force: OnceCell::new(), is_loading: Cell::new(false) })
+        let names = attributes.iter().map(|attribute| attribute.name.into()).collect();
+        let loader = Arc::new(Loader { file: file.clone(), attributes: names, board: Board::new()? });
+        let (in_force, retired, job, use_cost) = Default::default();
+        Ok(Self { file, attributes, loader, in_force, retired, job, use_cost })
     }
 
-    /// Reads the file, when nginx opens the zone.
+    /// Has rules that can never admit a use's `cost` warned of.
+    pub fn expect_cost(&self, cost: u64) {
+        self.use_cost.set(self.use_cost.get().max(cost));
+    }
+
+    /// Reads the file, when nginx opens the zone. The master forks, so it starts no thread.
     pub fn open(&self) -> Result<(), LoadError> {
         let signature = file::signature(&self.file);
-        let text = file::read(&self.file)?;
-        let rules = Rules::parse(&text, &self.names())?;
-        let edition = self.board.post(&text);
-        self.board.conclude(Some(signature), edition, None);
-        self.in_force.get_or_init(|| RefCell::new(Edition::new(edition, rules)));
+        let loaded = self.loader.run(Task::Check { signature, use_cost: self.use_cost.get() })?;
+        self.loader.board.conclude(Some(signature), loaded.number, None);
+        self.log_warning(&loaded);
+        if let Some(edition) = loaded.edition {
+            self.in_force.get_or_init(|| RefCell::new(Rc::new(edition)));
+        }
         Ok(())
-    }
-
-    fn names(&self) -> Vec<&str> {
-        self.attributes.iter().map(|attribute| attribute.name).collect()
     }
 
     fn place(&self) -> &RefCell<Rc<Edition>> {
@@ -83,12 +97,12 @@ impl RuleBook {
 
     /// When the latest good rules were read, as Unix time.
     pub fn loaded_at(&self) -> u64 {
-        self.board.loaded_at()
+        self.loader.board.loaded_at()
     }
 
     /// What is wrong with the file as it is now.
     pub fn error(&self) -> Option<String> {
-        self.board.error()
+        self.loader.board.error()
     }
 
     /// Writes the key that a rule counts by, which is also the query that names it in the API. State

@@ -31,6 +31,5 @@ mod rules;
 
 pub use bounds::{MAX_FILE_BYTES, MAX_RULES};
 pub use error::RulesError;
-pub use loader::Loader;
 pub use rank::Match;
 pub use rules::{Queue, Rule, RuleLimit, Rules};

@@ -106,7 +106,7 @@ impl fmt::Debug for Rules {
     }
 }
 
-/// Compiles rules one at a time, so that no work is left for the end.
+/// Compiles rules one at a time.
 pub(crate) struct Builder {
     built: Rules,
     /// Each group's first rule.

@@ -19,8 +19,8 @@ pub struct Cursor<'t> {
 }
 
 impl<'t> Cursor<'t> {
-    pub fn new(text: &'t [u8], offset: usize) -> Self {
-        Self { text, offset, rule_start: None }
+    pub fn new(text: &'t [u8]) -> Self {
+        Self { text, offset: 0, rule_start: None }
     }
 
     pub fn offset(&self) -> usize {

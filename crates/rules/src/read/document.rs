@@ -1,4 +1,4 @@
-//! The levels of a file above its rules, as a state that can be put down after any rule.
+//! The levels of a file above its rules, which yield one rule at a time.
 
 use std::mem;
 

@@ -91,14 +91,3 @@ fn nesting_that_the_format_lacks_is_refused_at_its_first_bracket() {
         "invalid rate [...], it must be a single value at line 1, column 46"
     );
 }
-
-#[test]
-fn a_large_file_takes_many_steps_in_every_format() {
-    let attributes = repeated(10_000, |n| format!(r#"{{"type": "tier", "value": "tier number {n}"}}"#));
-    let ours = file(&repeated(10_000, |n| format!(r#"{{"name": "r{n}", "when": {{"tier": "{n}"}}}}"#)));
-    for text in [ours, nogo_file(&attributes), format!(r#"{{"ruleMap": {}}}"#, nogo_file(&attributes))] {
-        let (rules, steps) = load(&text);
-        assert_eq!(rules.unwrap().all().len(), 10_000);
-        assert!((30_000..35_000).contains(&(text.len() / steps)), "{steps} steps");
-    }
-}

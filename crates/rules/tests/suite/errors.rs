@@ -1,7 +1,5 @@
 //! What a bad file is told.
 
-use limit_traffic_rules::Loader;
-
 use crate::mistakes::{self, Mistake};
 use crate::support::*;
 
@@ -22,11 +20,9 @@ fn a_place_is_the_same_with_crlf_and_a_byte_order_mark() {
 }
 
 #[test]
-fn a_place_is_right_after_many_steps() {
+fn a_place_is_right_after_many_rules() {
     let text = file(&(repeated(5000, |n| format!("{{\"name\": \"r{n}\"}}\n")) + r#", {"name": "r7"}"#));
-    let (outcome, steps) = load(text);
-    assert_eq!(outcome.unwrap_err().to_string(), r#"duplicate rule "r7" at line 5001, column 3"#);
-    assert!(steps > 1);
+    assert_eq!(error(text), r#"duplicate rule "r7" at line 5001, column 3"#);
 }
 
 #[test]
@@ -34,14 +30,4 @@ fn text_from_the_file_is_escaped_and_cut_short() {
     let unknown = |name: &str| cause(file(&format!(r#"{{"name": "a", "per": ["{name}"]}}"#)));
     assert_eq!(unknown(r#"a\"\r\n\u001b[2J\u2028\u202e"#), r#"unknown attribute "a\"\r\n\u{1b}[2J\u{2028}\u{202e}""#);
     assert_eq!(unknown(&"é".repeat(2000)), format!(r#"unknown attribute "{}"..."#, "é".repeat(48)));
-}
-
-#[test]
-fn a_loader_starts_over_after_its_outcome() {
-    let mut good = Loader::new(PLANS.into(), &ATTRIBUTES);
-    let mut bad = Loader::new(b"{}".into(), &ATTRIBUTES);
-    for _ in 0..2 {
-        assert_eq!(good.step().unwrap().unwrap().all().len(), 4);
-        assert_eq!(bad.step().unwrap_err().to_string(), error("{}"));
-    }
 }

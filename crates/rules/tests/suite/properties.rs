@@ -140,14 +140,6 @@ proptest! {
             prop_assert_eq!(applied_to(&rules, &values.each_ref().map(String::as_bytes)), naively_applied(&models, values));
         }
     }
-
-    #[test]
-    fn a_loader_gives_what_parse_gives(text in damaged(vec(model(), 3..20).prop_map(|models| {
-        // Spread over several steps.
-        written(&models).replace(r#""name""#, &format!("{}\"name\"", "\n".repeat(9000)))
-    }))) {
-        prop_assert_eq!(format!("{:?}", load(&text).0), format!("{:?}", parse(&text)));
-    }
 }
 
 proptest! {

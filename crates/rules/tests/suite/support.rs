@@ -1,4 +1,4 @@
-use limit_traffic_rules::{Loader, Rules, RulesError};
+use limit_traffic_rules::{Rules, RulesError};
 
 pub const ATTRIBUTES: [&str; 4] = ["user", "tier", "agent", "ip"];
 pub const PLANS: &str = include_str!("../samples/plans.json");
@@ -6,12 +6,6 @@ pub const NOGO: &str = include_str!("../samples/nogo.json");
 
 pub fn parse(text: impl AsRef<[u8]>) -> Result<Rules, RulesError> {
     Rules::parse(text.as_ref(), &ATTRIBUTES)
-}
-
-/// The outcome of a loader, and how many steps it took.
-pub fn load(text: impl AsRef<[u8]>) -> (Result<Rules, RulesError>, usize) {
-    let mut loader = Loader::new(text.as_ref().to_vec(), &ATTRIBUTES);
-    (1..).find_map(|steps| Some((loader.step().transpose()?, steps))).unwrap()
 }
 
 pub fn file(rules: &str) -> String {
