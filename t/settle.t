@@ -43,6 +43,21 @@ HTTP
         limit_traffic_count zone=fixed cost=10 settle=0;
         empty_gif;
     }
+    location /slow     { limit_traffic_req zone=rate burst=9; empty_gif; }
+    location /mirrored { limit_traffic_count zone=fixed cost=10 settle=30; mirror /slow; proxy_pass http://app; }
+    location /mirrors  { mirror /waits; proxy_pass http://app; }
+    location /followed {
+        limit_traffic_req   zone=rate burst=9;
+        limit_traffic_count zone=fixed cost=10 settle=0;
+        post_action /left/fixed;
+        empty_gif;
+    }
+    location /phases {
+        limit_traffic_count zone=fixed cost=10 settle=1 phase=rewrite;
+        limit_traffic_count zone=sliding cost=$arg_c settle=50;
+        empty_gif;
+    }
+    location /header { limit_traffic_count zone=fixed cost=10 settle=$http_x_used; empty_gif; }
 SERVER
 
 __DATA__
@@ -90,7 +105,7 @@ $nginx->error_log->wait_for('delaying request');
 $waiter->abort;
 is left($nginx, '/fixed'), 90, 'remaining';
 
-=== TEST 7: a refused request settles nothing
+=== TEST 7: the limits that refuse a request settle nothing
 --- scenario
 is $nginx->statuses('/fixed?s=95', '/fixed?s=0', '/fixed?s=50'), '200 503 503', 'statuses';
 is left($nginx, '/fixed'), 5, 'remaining';
@@ -118,3 +133,45 @@ is join(' ', map { $nginx->get($_); left($nginx, '/fixed') } qw(/moved /after?s=
 [("GET /index.html") x 3, "GET /absent", "GET /index.html", "GET /absent", "GET /index.html"]
 --- error_code eval
 [200, 200, 200, 404, 200, 404, 503]
+
+=== TEST 11: those of an earlier phase do settle
+--- scenario
+is $nginx->statuses('/phases?c=101'), 503, 'the later phase refuses';
+is left($nginx, '/fixed') . ' ' . left($nginx, '/sliding'), '99 100', 'remaining';
+
+=== TEST 12: a request settles though its mirror still waits
+--- scenario
+$nginx->get('/slow');
+my $request = $nginx->begin('GET /mirrored');
+my $held    = $backend->take;
+$nginx->error_log->wait_for('delaying request');
+$request->abort;
+is left($nginx, '/fixed'), 70, 'remaining';
+
+=== TEST 13: the limits of the mirror that waits do not
+--- scenario
+$nginx->get('/slow');
+my $request = $nginx->begin('GET /mirrors');
+my $held    = $backend->take;
+$nginx->error_log->wait_for('delaying request');
+$request->abort;
+is left($nginx, '/fixed'), 90, 'remaining';
+
+=== TEST 14: a post_action with limits gives no refund to a client that left while it waited
+--- scenario
+$nginx->get('/slow');
+my $waiter = $nginx->begin('GET /followed');
+$nginx->error_log->wait_for('delaying request');
+$waiter->abort;
+is left($nginx, '/fixed'), 90, 'remaining';
+
+=== TEST 15: a value that is meant as a cost but is none is logged, once a minute
+--- workers: 1
+--- scenario
+$nginx->get('/header', 'X-Used' => $_) for '', 'off', '-', '-, -', '- : -', 3;
+is scalar $nginx->error_log->lines('invalid'), 0, 'the ways to give no cost are not';
+$nginx->get('/header', 'X-Used' => $_) for '2.001', 'many', '-5';
+$nginx->get('/sliding?s=1e3');
+is_deeply [ map { /\[error\].* (invalid .*), client/ } $nginx->error_log->lines ],
+    [ 'invalid settle "2.001" from "$http_x_used" for zone "fixed"', 'invalid settle "1e3" from "$arg_s" for zone "sliding"' ],
+    'one line for each directive';

@@ -64,6 +64,8 @@ pub struct Use {
     pub dry_run: bool,
     /// The adaptive wait of a conn limit. Each worker has its own.
     pub unit_delay: Cell<Nanos>,
+    /// When this worker may next log an invalid `settle`.
+    pub next_settle_error: Cell<Nanos>,
     pub needs_log_phase: bool,
 }
 
@@ -207,6 +209,7 @@ impl WrittenUse {
             status: self.status,
             dry_run: self.dry_run,
             unit_delay: Cell::new(self.unit_delay),
+            next_settle_error: Cell::new(Nanos::ZERO),
         })
     }
 }

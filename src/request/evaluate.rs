@@ -195,11 +195,16 @@ impl Reader<'_> {
             return Ok(None);
         }
         parse(text).map(Some).ok_or_else(|| {
-            let text = text[..text.len().min(LOGGED_BYTES)].escape_ascii();
-            let (source, zone) = (template.text, self.limit.zone.name);
-            let message = format_args!("invalid {name} \"{text}\" from \"{source}\" for zone \"{zone}\"");
-            self.request.log().write(Level::Error, message);
+            log_invalid(self.request, self.limit, name, template, text);
             Failed
         })
     }
+}
+
+/// Logs the `text` that the parameter `name` got from its variables.
+#[cold]
+pub fn log_invalid(request: Request<'_>, limit: &Use, name: &str, template: &Template, text: &[u8]) {
+    let text = text[..text.len().min(LOGGED_BYTES)].escape_ascii();
+    let (source, zone) = (template.text, limit.zone.name);
+    request.log().write(Level::Error, format_args!("invalid {name} \"{text}\" from \"{source}\" for zone \"{zone}\""));
 }

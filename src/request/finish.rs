@@ -1,13 +1,17 @@
 //! The end of a request: true costs are settled, and conn slots released.
 
-use limit_traffic_core::Nanos;
 use limit_traffic_core::internal::{Limit, parse_count};
+use limit_traffic_core::{Clock, Nanos};
 
+use super::evaluate::log_invalid;
 use super::stored::Source;
 use super::{Applied, Decision, State, tally};
-use crate::config::{Recipe, Value};
+use crate::config::{Recipe, Use, Value};
 use crate::nginx::Request;
 use crate::system::SystemClock;
+
+/// How often a worker logs an invalid `settle` of one directive.
+const LOG_EVERY: Nanos = Nanos::from_secs(60);
 
 #[inline]
 pub fn on_log(request: Request<'_>) {
@@ -19,8 +23,9 @@ pub fn on_log(request: Request<'_>) {
 
 fn finish<'r>(request: Request<'r>, state: &State<'r>) {
     // A client that left while it waited gets no refund, and tells nothing about latency.
-    if !state.is_waiting.get() {
-        for decision in state.decisions().filter(|decision| decision.location.settles) {
+    let has_run = |request| state.pausing(request).is_none();
+    for decision in state.decisions().filter(|decision| decision.location.settles) {
+        if has_run(request) && has_run(decision.request) {
             settle_decision(request, state, decision);
         }
     }
@@ -33,7 +38,7 @@ fn settle_decision<'r>(request: Request<'r>, state: &State<'r>, decision: &Decis
     for index in 0..count {
         // The checks stay unborrowed meanwhile, since the cost may read our own variables.
         let planned = decision.checks.borrow()[index].planned;
-        if let Some(cost) = planned.limit.settle.as_ref().map(|source| true_cost(request, source)) {
+        if let Some(cost) = planned.limit.settle.as_ref().map(|source| true_cost(request, planned.limit, source)) {
             let applied = &mut decision.checks.borrow_mut()[index];
             tally::count_settled(applied, cost);
             cost.inspect(|cost| settle(applied, *cost));
@@ -43,11 +48,24 @@ fn settle_decision<'r>(request: Request<'r>, state: &State<'r>, decision: &Decis
 }
 
 /// `None` leaves the charge as it is.
-fn true_cost(request: Request<'_>, source: &Value<u64>) -> Option<u64> {
+fn true_cost(request: Request<'_>, limit: &Use, source: &Value<u64>) -> Option<u64> {
     match source {
         Value::Constant(cost) => Some(*cost),
-        Value::Variable(template) => parse_count(template.read(request).ok()?),
+        Value::Variable(template) => {
+            let text = template.read(request).ok()?;
+            let cost = parse_count(text);
+            if cost.is_none() && !is_no_cost(text) && limit.next_settle_error.get() <= SystemClock.recent() {
+                limit.next_settle_error.set(SystemClock.recent() + LOG_EVERY);
+                log_invalid(request, limit, "settle", template, text);
+            }
+            cost
+        }
     }
+}
+
+/// Empty, `off`, or what an upstream variable has for tries without a value: `-`, `-, -` or `- : -`.
+fn is_no_cost(text: &[u8]) -> bool {
+    text == b"off" || text.iter().all(|byte| b"-,: ".contains(byte))
 }
 
 fn settle(applied: &mut Applied<'_>, cost: u64) {
@@ -69,7 +87,7 @@ fn adapt_unit_delay(request: Request<'_>, state: &State<'_>, applied: &Applied<'
     let is_adaptive = matches!(applied.limit(), Limit::Concurrency(_))
         && !matches!(applied.planned.limit.recipe, Recipe::Constant(_));
     if is_adaptive && applied.check.is_granted() {
-        let adapt = |unit: Nanos| Nanos(unit.0.midpoint((request.age() - state.wait()).0));
+        let adapt = |unit: Nanos| Nanos(unit.0.midpoint((request.age() - state.completed_wait()).0));
         match applied.rule.zip(applied.zone().shape.rule_book()) {
             Some((rule, book)) => rule.adapt_unit_delay(book, adapt),
             None => applied.planned.limit.unit_delay.update(adapt),
@@ -83,7 +101,7 @@ impl State<'_> {
         self.is_unfinished.set(false);
         for decision in self.all_decisions() {
             // A request that ends before its decision is made is charged nothing.
-            let is_abandoned = decision.awaited_by.get().is_some();
+            let is_abandoned = !decision.is_made();
             for applied in decision.checks.borrow_mut().iter_mut() {
                 if matches!(applied.limit(), Limit::Concurrency(_)) || is_abandoned {
                     applied.check.undo(&SystemClock);

@@ -18,6 +18,7 @@ use crate::config::{Planned, Step};
 use crate::nginx::{Next, NoMemory, Request};
 use crate::report;
 use crate::system::SystemClock;
+use state::Pause;
 
 /// The request gets a 500, and the log has the reason.
 struct Failed;
@@ -76,7 +77,7 @@ fn decide_step(request: Request<'_>, plan: &'static [Planned]) -> Result<Next, F
     let state = match request.state() {
         None => request.new_state()?,
         Some(state) => {
-            state.is_waiting.set(false);
+            state.end_delay(request);
             match state.pending(request) {
                 // Its client has left, and this is its `post_action`.
                 Some(decision) if stored::is_awaited(&decision.checks.borrow()) => return Ok(Next::Continue),
@@ -105,13 +106,12 @@ fn decide_step(request: Request<'_>, plan: &'static [Planned]) -> Result<Next, F
 
 #[inline(never)]
 fn decide_with_stores<'r>(request: Request<'r>, state: &State<'r>, decision: &Decision<'r>) -> Result<Next, Failed> {
-    decision.awaited_by.set(Some(request));
+    decision.pause.set(Some(Pause::Store));
     state.is_unfinished.set(true);
     if !stored::consult(request, decision)? {
-        state.is_waiting.set(true);
         return Ok(Next::Wait);
     }
-    decision.awaited_by.set(None);
+    decision.pause.set(None);
     decision.made_at.set(SystemClock.recent());
     decide(&mut decision.checks.borrow_mut(), &SystemClock);
     stored::conclude(&mut decision.checks.borrow_mut());
@@ -127,7 +127,7 @@ fn carry_out<'r>(request: Request<'r>, state: &State<'r>, decision: &Decision<'r
         Verdict::Pass => Next::Continue,
         Verdict::Delay { wait, .. } => {
             request.sleep_until(SystemClock.now() + wait)?;
-            state.is_waiting.set(true);
+            decision.pause.set(Some(Pause::Delay));
             Next::Wait
         }
         Verdict::Refuse { by, .. } => {

@@ -16,9 +16,7 @@ use crate::zone::Memory;
 #[inline(always)]
 pub fn decide_alone(request: Request<'_>, planned: &'static Planned, plain: &Plain) -> Result<Next, Failed> {
     let (location, earlier) = (request.location(), request.state());
-    if earlier
-        .is_some_and(|state| state.has_applied(planned) || state.is_waiting.get() || state.pending(request).is_some())
-    {
+    if earlier.is_some_and(|state| state.has_applied(planned) || state.pending(request).is_some()) {
         return decide_step(request, slice::from_ref(planned));
     }
     let text = key_text(request, plain.key)?;

@@ -102,18 +102,31 @@ impl<'r> AsMut<Check<'r, Limit>> for Applied<'r> {
     }
 }
 
+/// What a decision's request is paused for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pause {
+    /// Nothing is decided until a store has answered.
+    Store,
+    Delay,
+}
+
 /// The checks of one step.
 pub struct Decision<'r> {
     earlier: Option<&'r Decision<'r>>,
     pub location: &'static LocationConf,
     pub made_at: Cell<Nanos>,
-    /// The request that is parked until a store has answered, before which nothing is decided.
-    pub(super) awaited_by: Cell<Option<Request<'r>>>,
-    is_main: bool,
+    /// The client's request, or one of its subrequests.
+    pub(super) request: Request<'r>,
+    pub(super) pause: Cell<Option<Pause>>,
     pub checks: RefCell<&'r mut [Applied<'r>]>,
 }
 
 impl Decision<'_> {
+    #[inline]
+    pub(super) fn is_made(&self) -> bool {
+        self.pause.get() != Some(Pause::Store)
+    }
+
     fn tells_retry(&self) -> bool {
         self.location.settings.headers().retry_after
     }
@@ -124,6 +137,13 @@ impl Decision<'_> {
     }
 }
 
+fn total_delay<'r>(decisions: impl Iterator<Item = &'r Decision<'r>>) -> Nanos {
+    decisions.fold(Nanos::ZERO, |total, decision| match decision.verdict() {
+        Verdict::Delay { wait, .. } => total + wait,
+        _ => total,
+    })
+}
+
 /// Shared by a request, its redirects and its subrequests.
 #[derive(Default)]
 pub struct State<'r> {
@@ -132,7 +152,6 @@ pub struct State<'r> {
     applied: Cell<u16>,
     /// Some check has a slot to release or a cost to settle.
     pub(super) is_unfinished: Cell<bool>,
-    pub(super) is_waiting: Cell<bool>,
     has_headers: Cell<bool>,
 }
 
@@ -146,27 +165,41 @@ impl<'r> State<'r> {
     /// Those that are made, the latest first.
     #[inline]
     pub fn decisions(&self) -> impl Iterator<Item = &'r Decision<'r>> + use<'r> {
-        self.all_decisions().filter(|decision| decision.awaited_by.get().is_none())
+        self.all_decisions().filter(|decision| decision.is_made())
     }
 
     /// The decision that `request` was parked for.
     #[inline]
     pub(super) fn pending(&self, request: Request<'r>) -> Option<&'r Decision<'r>> {
-        self.all_decisions().find(|decision| decision.awaited_by.get() == Some(request))
+        self.all_decisions().find(|decision| !decision.is_made() && decision.request == request)
+    }
+
+    /// The decision that has paused `request`. Each subrequest waits on its own.
+    pub(super) fn pausing(&self, request: Request<'r>) -> Option<&'r Decision<'r>> {
+        self.all_decisions().find(|decision| decision.pause.get().is_some() && decision.request == request)
+    }
+
+    /// Notes that the delay of `request` is over, if it had one.
+    pub(super) fn end_delay(&self, request: Request<'r>) {
+        // In another location this is the `post_action` of a client that left during the delay.
+        let is_over = |decision: &&Decision<'r>| decision.is_made() && ptr::eq(decision.location, request.location());
+        self.pausing(request).filter(is_over).inspect(|decision| decision.pause.set(None));
     }
 
     /// Those of the client's own request. It is told nothing of a subrequest's.
     #[inline]
     pub fn main_decisions(&self) -> impl Iterator<Item = &'r Decision<'r>> + use<'r> {
-        self.decisions().filter(|decision| decision.is_main)
+        self.decisions().filter(|decision| decision.request.is_main())
     }
 
     /// How long the request was made to wait.
     pub fn wait(&self) -> Nanos {
-        self.decisions().fold(Nanos::ZERO, |total, decision| match decision.verdict() {
-            Verdict::Delay { wait, .. } => total + wait,
-            _ => total,
-        })
+        total_delay(self.decisions())
+    }
+
+    /// The same, without the delay of a subrequest that was cut short.
+    pub(super) fn completed_wait(&self) -> Nanos {
+        total_delay(self.decisions().filter(|decision| decision.pause.get().is_none()))
     }
 
     #[inline]
@@ -225,8 +258,8 @@ impl<'r> State<'r> {
             earlier: self.latest.get(),
             location,
             made_at: Cell::new(SystemClock.recent()),
-            awaited_by: Cell::new(None),
-            is_main: request.is_main(),
+            request,
+            pause: Cell::new(None),
             checks: RefCell::new(checks),
         });
         self.latest.set(Some(decision));
