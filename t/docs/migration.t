@@ -8,8 +8,8 @@ use lib "$FindBin::Bin/../lib";
 use Test::Traffic;
 use Test::Traffic::Util qw(read_file write_file);
 
-my ($COMMAND) = read_file("$FindBin::Bin/../../docs/migration.md") =~ /^```sh\n(sed .*)\n```$/m
-    or die "docs/migration.md has no sed command\n";
+my ($COMMAND) = read_file("$FindBin::Bin/../../docs/migration.md") =~ /^```sh\n(.*?)^```$/ms
+    or die "docs/migration.md has no command\n";
 
 my $STOCK = <<'END';
 events {}
@@ -53,7 +53,7 @@ my $stock = behaviour();
 is $stock->[2], '429 REJECTED -', 'stock refuses the third request';
 
 my $migrated = migrate($STOCK);
-is read_file("$file.bak"), $STOCK, 'the original is kept';
+is read_file((glob $nginx->path('site.before-*/nginx.conf'))[0]), $STOCK, 'the original is kept';
 is_deeply [ $migrated =~ /(\S*\blimit_(?:req|conn)\S*)/g ],
     [qw(zone=limit_req_zone:1m logs/limit_req.log zone=limit_req_zone zone=limit_req_zone;)],
     'only the names of zones and files are left';
@@ -63,6 +63,20 @@ is_deeply behaviour(), $stock, 'statuses, variables and log lines are the same';
 is migrate($migrated), $migrated, 'a second run changes nothing';
 for my $stream ("stream {\n    server {\n        limit_conn z 1;\n    }\n}\n", "stream { include streams/*; }\n") {
     is migrate($stream . $STOCK), $stream . $migrated, 'a stream block is left alone';
+}
+
+# Debian's layout, where nginx includes every file in sites-enabled.
+for my $shell ('sh', 'busybox sh') {
+    my $root = $nginx->path($shell =~ tr/ /-/r);
+    my ($site, $link) = map { "$root/sites-$_/my site" } qw(available enabled);
+    write_file($_, "limit_req zone=z;\n") for $site, "$root/sites-enabled/plain", "$root/conf.d/a.conf";
+    symlink $site, $link or die "$link: $!\n";
+    my $applets = $shell eq 'sh' ? '' : join '', map { qq{$_() { busybox $_ "\$@"; }; } } qw(cp date sed realpath);
+    is system(split(' ', $shell), '-c', qq{${applets}cd "\$1" && $COMMAND}, 'sh', $root), 0, "$shell: the command succeeds";
+    is readlink $link, $site, 'a link stays one';
+    is read_file($_), "limit_traffic_req zone=z;\n", 'its target and the other files are edited'
+        for $site, "$root/sites-enabled/plain", "$root/conf.d/a.conf";
+    is_deeply [ map { s{.*/}{}r } glob "$root/*/*" ], [ 'a.conf', 'my site', 'my site', 'plain' ], 'no file is added';
 }
 
 $nginx->finish;
