@@ -21,7 +21,7 @@ start_nginx() {
     trap stop_nginx EXIT
     # Root's workers run as nobody, and must read the rules.
     chmod 711 "$prefix"
-    install -m 644 nginx-conf/demo-rules.json "$prefix/"
+    copy_readable nginx-conf/demo-rules.json "$prefix/demo-rules.json"
     mkdir "$prefix/modules"
     ln -s "$module" "$prefix/modules/"
     sed "s/127.0.0.1:18080/127.0.0.1:$port/" nginx-conf/demo.conf >"$prefix/nginx.conf"

@@ -28,4 +28,4 @@ log=$CARGO_TARGET_DIR/without-tickets.log
 if loom -- --nocapture --exact table::three_inserts_of_one_key_leave_one_slot &>"$log"; then
     die "loom found no fault without tickets. See $log"
 fi
-grep --max-count=1 "a key has two slots" "$log" || die "loom failed for another reason. See $log"
+grep -m 1 "a key has two slots" "$log" || die "loom failed for another reason. See $log"

@@ -29,7 +29,7 @@ single_run_tests() {
 
 need_harness() {
     need_packages perl libtest-base-perl libjson-validator-perl curl nghttp2-client libfaketime \
-        redis-server openssl libnss-wrapper chromium prometheus
+        redis-server openssl libnss-wrapper chromium prometheus busybox
 }
 
 # With overflow checks and debug assertions. The installed suite tests the build that users get.

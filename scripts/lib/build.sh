@@ -3,12 +3,12 @@
 
 readonly module_file=ngx_http_limit_traffic_module.so
 
-# Either variable replaces the flags in .cargo/config.toml, so repeat the one that is required.
-if [[ $(uname -m) == x86_64 ]]; then
-    [[ ! -v RUSTFLAGS ]] || RUSTFLAGS+=" -Ctarget-feature=+cmpxchg16b"
-    [[ ! -v CARGO_ENCODED_RUSTFLAGS ]] ||
-        CARGO_ENCODED_RUSTFLAGS+=${CARGO_ENCODED_RUSTFLAGS:+$'\x1f'}-Ctarget-feature=+cmpxchg16b
-fi
+# Either variable replaces the flags in .cargo/config.toml, so repeat them. Only musl needs -crt-static.
+target_features=-crt-static
+[[ $(uname -m) != x86_64 ]] || target_features+=,+cmpxchg16b
+[[ ! -v RUSTFLAGS ]] || RUSTFLAGS+=" -Ctarget-feature=$target_features"
+[[ ! -v CARGO_ENCODED_RUSTFLAGS ]] ||
+    CARGO_ENCODED_RUSTFLAGS+=${CARGO_ENCODED_RUSTFLAGS:+$'\x1f'}-Ctarget-feature=$target_features
 
 # Left set, these would choose the nginx behind the scripts' back.
 unset NGINX_SOURCE_DIR NGINX_BUILD_DIR
@@ -21,8 +21,7 @@ cargo_build() {
     cargo build --profile "${profile:-release}" --locked --message-format=json-render-diagnostics "${@:2}" \
         >"$out/cargo.json"
     built=$(sed -n "s|.*\"\([^\"]*/lib$module_file\)\".*|\1|p" "$out/cargo.json")
-    # Unlike cp, install makes a new file: a running nginx may have the old one mapped.
-    install -m 644 "$built" "$out/$module_file"
+    copy_readable "$built" "$out/$module_file"
 }
 
 # build_vendored DIRECTORY [CARGO_ARGUMENT...]: sets `nginx` and `module`.
@@ -59,7 +58,7 @@ build_installed() {
     check_module_loads
     module=$PWD/dist/$module_file
     install_module "build/installed/$module_file" "${module%/*}"
-    cksum <"$nginx" >build/installed/nginx.cksum
+    sha256sum <"$nginx" >build/installed/nginx.sha256
 }
 
 module_sources() {
@@ -70,7 +69,7 @@ module_sources() {
 dist_is_current() {
     local file
     # A vendor's patch can change nginx's structures and leave `nginx -V` as it was.
-    cksum <"$nginx" | cmp -s - build/installed/nginx.cksum || return 1
+    sha256sum <"$nginx" | cmp -s - build/installed/nginx.sha256 || return 1
     while IFS= read -r file; do
         # Also true if there is no module.
         [[ ! $file -nt dist/$module_file ]] || return 1
@@ -80,6 +79,6 @@ dist_is_current() {
 # install_module FILE DIRECTORY: by a rename, since writing to a mapped file crashes nginx, and a
 # starting nginx must find a whole one.
 install_module() {
-    install -D -m 644 "$1" "$2/$module_file.new" || die "cannot write to $2."
+    (umask 022 && mkdir -p "$2" && copy_readable "$1" "$2/$module_file.new") || die "cannot write to $2."
     mv -f "$2/$module_file.new" "$2/$module_file"
 }

@@ -21,7 +21,7 @@ has_libclang() {
     elif has_command apt-get; then
         package_version libclang-dev >/dev/null
     else
-        has_command clang || [[ $(ldconfig -p 2>/dev/null) == *libclang* ]]
+        has_command clang || has_library libclang.so || [[ $(ldconfig -p 2>/dev/null) == *libclang* ]]
     fi
 }
 
@@ -95,7 +95,7 @@ need_cargo() {
     wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
     found=$(cargo --version 2>/dev/null | cut -d' ' -f2) ||
         die "cargo is missing. Install Rust $wanted or later: https://rustup.rs"
-    printf '%s\n' "$wanted" "$found" | sort --version-sort --check=quiet ||
+    printf '%s\n' "$wanted" "$found" | sort -V -c 2>/dev/null ||
         die "cargo $found is too old: Rust $wanted or later is needed." \
             "Run \"rustup update\", or install it from https://rustup.rs"
 }

@@ -14,8 +14,9 @@ find_nginx() {
         die "\"$nginx -V\" does not answer as nginx does."
 }
 
+# The version of the nginx core. OpenResty adds a fourth number, which is its own.
 nginx_version() {
-    "$nginx" -v 2>&1 | sed -n 's|^nginx version: [^/]*/\([0-9.]*\).*|\1|p'
+    "$nginx" -v 2>&1 | sed -n 's|^nginx version: [^/]*/\([0-9]*\.[0-9]*\.[0-9]*\).*|\1|p'
 }
 
 nginx_has_flag() {
@@ -50,7 +51,7 @@ find_source() {
     local version source_version
     version=$(nginx_version)
     if [[ -n ${NGINX_SOURCE:-} ]]; then
-        nginx_source=$(realpath -m "$NGINX_SOURCE")
+        nginx_source=$(absolute_path "$NGINX_SOURCE")
     elif nginx_is_debians; then
         # Any other version would upgrade the user's nginx with it.
         need_packages "nginx-dev=$(package_version nginx-common)"
@@ -70,6 +71,10 @@ find_source() {
             "A module loads only into the version it was built for: set NGINX or NGINX_SOURCE."
 }
 
+source_knows_flag() {
+    grep -qF -e " $1)" -e " ${1%%=*}=*)" "$nginx_source/auto/options"
+}
+
 # Prints the flags that `nginx` was built with, one a line, less those that need its build machine.
 # Without --with-compat, any module may change the layout of nginx's structures, so all stay.
 flags_from_binary() {
@@ -87,13 +92,20 @@ flags_from_binary() {
                     ;;
                 --add-module=* | --add-dynamic-module=*)
                     $compat && continue
-                    directory=$(cd "$nginx_source" && realpath -m "${flag#*=}")
+                    directory=$(cd "$nginx_source" && absolute_path "${flag#*=}")
                     [[ -f $directory/config ]] ||
                         die "$nginx was built without --with-compat and with $flag," \
                             "so that module's source is needed at $directory."
                     echo "${flag%%=*}=$directory"
                     ;;
-                *) echo "$flag" ;;
+                *)
+                    # NGINX Plus has flags of its own, and takes modules built from the open source.
+                    if $compat && ! source_knows_flag "$flag"; then
+                        say "Leaving out $flag, which $nginx_source does not know"
+                    else
+                        echo "$flag"
+                    fi
+                    ;;
             esac
         done
 }
@@ -119,7 +131,7 @@ configure_installed() {
     stamp=$(
         cd "$nginx_source" || exit
         echo "$lines"
-        find -L auto src -type f -exec cksum {} + | sort | cksum
+        find -L auto src -type f -exec sha256sum {} + | sort | sha256sum
     )
     [[ $(cat "$configured_tree/stamp" 2>/dev/null) != "$stamp" ]] || return 0
 
@@ -128,7 +140,8 @@ configure_installed() {
     [[ -f $nginx_source/$script ]] || script=auto/configure
     rm -rf "$configured_tree"
     mkdir -p "$configured_tree"
-    cp -RL --no-preserve=mode "$nginx_source"/{auto,src,"$script"} "$configured_tree"
+    cp -RL "$nginx_source"/{auto,src,"$script"} "$configured_tree"
+    chmod -R u+w "$configured_tree"
     if ! (cd "$configured_tree" && sh ./configure "${flags[@]}" &>configure.log); then
         tail -n 12 "$configured_tree/configure.log" >&2
         die "nginx's configure failed with the flags of $nginx." \
