@@ -1,8 +1,10 @@
 //! `…/bans`: listing, imposing and lifting them.
 
+use std::collections::HashSet;
+
 use limit_traffic_core::internal::Ban;
-use limit_traffic_core::{Clock, Period};
-use limit_traffic_redis::{BanChange, Digest};
+use limit_traffic_core::{Clock, Nanos, Period};
+use limit_traffic_redis::BanChange;
 use serde_json::Value;
 
 use super::ban_list::BanList;
@@ -10,7 +12,7 @@ use super::reply::{self, Fault, Served, seconds};
 use super::steps::{self, Pace};
 use super::subject::Subject;
 use super::{Call, ban_rule};
-use crate::nginx::{Parked, Reply};
+use crate::nginx::Reply;
 use crate::store;
 use crate::system::SystemClock;
 use crate::zone::Zone;
@@ -21,20 +23,27 @@ pub(super) fn impose(call: &mut Call<'_>, zone: &'static Zone) -> Served {
     let length =
         call.query.take("for").and_then(Period::parse).ok_or(Fault::bad("\"for\" must be a time from 1ms to 1y"))?;
     let (subject, ban) = (read_subject(call, zone)?, Ban { ends_in: length.length(), retry: length.length() });
+    let remaining = remaining(&subject);
     let is_new = ban.impose(zone.ban_account(subject.key)).map_err(|_| Fault::full(zone))?;
     if let Some(stats) = zone.stats() {
         is_new.then(|| stats.count_ban());
         subject.label().inspect(|label| stats.label_ban(zone, subject.key, *label));
     }
     subject.label().inspect(|label| ban_rule::remember(zone, subject.key, label.text));
-    spread(call, &subject, BanChange::Impose(ban))
+    spread(call, &subject, BanChange::Impose(ban), remaining)
 }
 
 pub(super) fn lift(call: &mut Call<'_>, zone: &'static Zone) -> Served {
     let subject = read_subject(call, zone).or_else(|fault| read_outdated(call, zone).ok_or(fault))?;
+    let remaining = remaining(&subject);
     Ban::lift(zone.ban_account(subject.key));
     ban_rule::forget(zone, subject.key);
-    spread(call, &subject, BanChange::Lift)
+    spread(call, &subject, BanChange::Lift { remaining }, remaining)
+}
+
+/// How long the key's ban has left, if it has one.
+pub fn remaining(subject: &Subject) -> Nanos {
+    Ban::of(subject.zone.ban_account(subject.key)).map_or(Nanos::ZERO, |ban| ban.ends_in)
 }
 
 fn read_subject(call: &mut Call<'_>, zone: &'static Zone) -> Result<Subject, Fault> {
@@ -57,14 +66,16 @@ pub fn need_client(zone: &Zone) -> Result<(), Fault> {
 }
 
 /// Replies once the store, if there is one, has the change too.
-fn spread(call: &Call<'_>, subject: &Subject, change: BanChange) -> Served {
+fn spread(call: &Call<'_>, subject: &Subject, change: BanChange, remaining: Nanos) -> Served {
     let (zone, reply) = (subject.zone, reply::json(&describe(subject)));
     let Some(digest) = subject.digest else { return Ok(Some(reply)) };
     let parked = call.request.park()?;
-    store::change_ban(zone, digest, change, move |is_made| {
+    store::change_ban(zone, digest, change, remaining, move |is_made| {
         reply::send(
             &parked,
-            is_made.then_some(reply).ok_or_else(|| Fault::store(zone, ", so the change holds on this machine only")),
+            is_made
+                .then_some(reply)
+                .ok_or_else(|| Fault::store(zone, ", so until it does the change holds on this machine only")),
         );
     });
     Ok(None)
@@ -83,7 +94,11 @@ pub(super) fn list(call: &mut Call<'_>, zone: &'static Zone) -> Served {
     if zone.store().is_none() {
         return steps::answer(call.request, scan(zone));
     }
-    read_store(zone, call.request.park()?, 0, Vec::new());
+    let parked = call.request.park()?;
+    store::catch_up(zone, move |is_current| match is_current {
+        true => steps::answer_parked(parked, Box::pin(list_stored(zone))),
+        false => reply::send(&parked, Err(Fault::store(zone, ""))),
+    });
     Ok(None)
 }
 
@@ -97,23 +112,13 @@ async fn scan(zone: &'static Zone) -> Reply {
     list.reply().await
 }
 
-/// Only the store knows the digests, which are what lifts a ban everywhere.
-fn read_store(zone: &'static Zone, parked: Parked, cursor: u64, mut found: Vec<(Digest, Ban)>) {
-    let Some(client) = zone.store().and_then(|store| store.client()) else { return };
-    client.read_bans(zone.name.0, cursor, move |news| {
-        let Some(news) = news else { return reply::send(&parked, Err(Fault::store(zone, ""))) };
-        found.extend(news.bans.into_iter().filter_map(|(digest, ban)| Some((digest, ban?))));
-        match news.has_more {
-            true => read_store(zone, parked, news.cursor, found),
-            false => steps::answer_parked(parked, Box::pin(list_stored(zone, found))),
+/// Like `scan` it lists what this machine enforces, but with the digests that lift a ban everywhere.
+async fn list_stored(zone: &'static Zone) -> Reply {
+    let (mut list, mut pace, mut seen) = (BanList::new(zone).await, Pace::start(), HashSet::new());
+    for (_, key, digest) in store::known_keys(zone, 0..usize::MAX) {
+        if let Some(ban) = Ban::of(zone.ban_account(key)).filter(|_| seen.insert(key)) {
+            list.add(key, Some(digest), ban);
         }
-    });
-}
-
-async fn list_stored(zone: &'static Zone, bans: Vec<(Digest, Ban)>) -> Reply {
-    let (mut list, mut pace) = (BanList::new(zone).await, Pace::start());
-    for (digest, ban) in bans {
-        list.add(zone.key_of(digest), Some(digest), ban);
         pace.keep().await;
     }
     list.reply().await

@@ -34,6 +34,7 @@ pub(super) fn show(call: &mut Call<'_>, zone: &'static Zone) -> Served {
 
 pub(super) fn reset(call: &mut Call<'_>, zone: &'static Zone) -> Served {
     let key = Key::read(call, zone)?;
+    let remaining = bans::remaining(&key.subject);
     Ban::lift(zone.ban_account(key.subject.key));
     ban_rule::forget(zone, key.subject.key);
     let counted: Vec<Limit> = key.limits().filter(|limit| !matches!(limit, Limit::Concurrency(_))).collect();
@@ -43,7 +44,7 @@ pub(super) fn reset(call: &mut Call<'_>, zone: &'static Zone) -> Served {
     }
     let Some(digest) = key.subject.digest else { return key.answer(call, Vec::new()) };
     let (parked, changes) = (call.request.park()?, key.ops(counted, Action::Reset));
-    store::change_ban(zone, digest, BanChange::Lift, move |is_lifted| match is_lifted {
+    store::change_ban(zone, digest, BanChange::Lift { remaining }, remaining, move |is_lifted| match is_lifted {
         true => key.change_in_store(parked, changes),
         false => reply::send(&parked, Err(Fault::store(zone, ", so the key is reset on this machine only"))),
     });

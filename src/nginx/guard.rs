@@ -1,27 +1,44 @@
 //! Keeps a panic from unwinding into nginx, which would kill the worker and all its requests.
 
-use std::cell::Cell;
+use std::mem;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Mutex, PoisonError};
 
 use super::{Level, Log};
 
-thread_local! {
-    static LAST_PANIC: Cell<String> = const { Cell::new(String::new()) };
-}
+/// Keeps a thread that panics in a loop from filling the memory.
+const MOST_UNLOGGED: usize = 64;
+
+/// The panics of all threads, of which only nginx's own may write to the log.
+static UNLOGGED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static HAS_UNLOGGED: AtomicBool = AtomicBool::new(false);
 
 /// Replaces the message on standard error, which is the error log too, so that a panic is one line.
 pub(super) fn install_hook() {
-    panic::set_hook(Box::new(|panic| LAST_PANIC.set(panic.to_string())));
+    panic::set_hook(Box::new(|panic| {
+        let mut unlogged = UNLOGGED.lock().unwrap_or_else(PoisonError::into_inner);
+        if unlogged.len() < MOST_UNLOGGED {
+            unlogged.push(panic.to_string());
+        }
+        HAS_UNLOGGED.store(true, SeqCst);
+    }));
 }
 
 /// Runs an entry point. `None` if it panicked, which is then logged.
 #[inline(always)]
 pub(super) fn guard<'a, T>(log: impl FnOnce() -> Log<'a>, entry: impl FnOnce() -> T) -> Option<T> {
-    panic::catch_unwind(AssertUnwindSafe(entry)).map_err(|_| report(log())).ok()
+    panic::catch_unwind(AssertUnwindSafe(entry)).map_err(|_| log_panics(log())).ok()
 }
 
+/// Logs the panics that no guard has caught: those of other threads, and of a store's callbacks.
 #[cold]
-fn report(log: Log<'_>) {
-    let panic = LAST_PANIC.take().replace('\n', " ");
-    log.write(Level::Alert, format_args!("limit_traffic {}", panic.escape_debug()));
+pub fn log_panics(log: Log<'_>) {
+    if HAS_UNLOGGED.swap(false, SeqCst) {
+        let panics = mem::take(&mut *UNLOGGED.lock().unwrap_or_else(PoisonError::into_inner));
+        for panic in panics {
+            log.write(Level::Alert, format_args!("limit_traffic {}", panic.replace('\n', " ").escape_debug()));
+        }
+    }
 }

@@ -22,6 +22,7 @@ mod variable;
 pub use conf::{Conf, Context, Directive, Position, Word, is_config_test};
 pub use content::Reply;
 pub use events::{bell, flush_soon, is_exiting, later, loop_time, stay_alive, worker_number};
+pub use guard::log_panics;
 pub use log::{Level, Log};
 pub use module::running_conf;
 pub use pause::Parked;

@@ -55,6 +55,25 @@ impl Parked {
     }
 }
 
+impl Drop for Parked {
+    /// Fails a request that nobody is left to resume, which only a panic brings about.
+    fn drop(&mut self) {
+        // The other count is the cleanup's.
+        if Rc::strong_count(&self.0) == 2 && !self.0.get().is_null() {
+            let orphan = self.clone();
+            super::later(move || {
+                let Some(request) = orphan.take() else { return };
+                // SAFETY: the request is valid until it is finalized, and its connection, which nginx never frees, after.
+                unsafe {
+                    let connection = (*request).connection;
+                    ngx_http_finalize_request(request, NGX_HTTP_INTERNAL_SERVER_ERROR as _);
+                    ngx_http_run_posted_requests(connection);
+                }
+            });
+        }
+    }
+}
+
 unsafe extern "C" fn forget_parked(parked: *mut c_void) {
     // SAFETY: nginx calls a cleanup once, and this one owns a count.
     unsafe { Rc::from_raw(parked.cast::<Cell<*mut ngx_http_request_t>>()) }.set(ptr::null_mut());

@@ -58,7 +58,7 @@ fn strike(request: Request<'_>, applied: &mut Applied<'_>, policy: &BanPolicy, r
     if is_new {
         zone.stats().inspect(|stats| stats.count_ban());
         report::log_ban(request.log(), level, applied.label(), ban);
-        digest.inspect(|digest| store::change_ban(zone, *digest, BanChange::Start(ban), |_| {}));
+        digest.inspect(|digest| store::change_ban(zone, *digest, BanChange::Start(ban), Nanos::ZERO, |_| {}));
     }
     if retry != Retry::Never {
         applied.check.rule(Outcome { ruling: Ruling::Banned(ban.retry), ..*applied.check.outcome() });

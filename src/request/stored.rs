@@ -9,7 +9,7 @@ use limit_traffic_redis::{Action, Answer, Client, Digest, Op};
 
 use super::{Applied, Decision};
 use crate::nginx::{NoMemory, Parked, Request};
-use crate::store::{OnError, Remote, Store};
+use crate::store::{Fetch, OnError, Remote, Store};
 use crate::system::SystemClock;
 
 /// What a check in a stored zone has beyond a local one.
@@ -84,7 +84,7 @@ impl Applied<'_> {
     }
 
     fn follow_on_error(&mut self) {
-        match self.stored.as_ref().map(|stored| stored.store.on_error) {
+        match self.stored.as_ref().map(|stored| stored.store.fallback()) {
             None | Some(OnError::Local) => _ = self.set_source(Source::Local),
             Some(policy) => {
                 self.rule_by(Source::Free, Ruling::Unanswered { refuses: policy == OnError::Reject }.into())
@@ -154,7 +154,7 @@ struct Part {
     index: usize,
     remote: Remote,
     action: Action,
-    fetches_lease: bool,
+    fetch: Option<Fetch>,
 }
 
 fn ask(parked: &Parked, checks: &mut [Applied<'_>]) {
@@ -170,13 +170,10 @@ fn ask(parked: &Parked, checks: &mut [Applied<'_>]) {
             await_lease(parked.clone(), index, &remote);
             continue;
         }
-        let fetches_lease = lease > 0 && !is_being_fetched;
-        if fetches_lease {
-            leases.begin_fetch(&remote);
-        }
+        let fetch = (lease > 0 && !is_being_fetched).then(|| leases.begin_fetch(&remote));
         let (cost, mode) = (applied.check.cost(), applied.check.mode());
-        let spare = if fetches_lease { lease.saturating_sub(cost) } else { 0 };
-        let part = Part { index, remote, action: Action::Commit { cost, mode, spare }, fetches_lease };
+        let spare = if fetch.is_some() { lease.saturating_sub(cost) } else { 0 };
+        let part = Part { index, remote, action: Action::Commit { cost, mode, spare }, fetch };
         let takes = |(other, parts): &&mut (&Client, Vec<Part>)| {
             std::ptr::eq(*other, client) && client.can_join(parts[0].remote.digest, remote.digest)
         };
@@ -188,7 +185,7 @@ fn ask(parked: &Parked, checks: &mut [Applied<'_>]) {
     for (client, parts) in jobs {
         let ops: Vec<Op> = parts.iter().map(|part| part.remote.op(part.action)).collect();
         let (parked, sent) = (parked.clone(), SystemClock.recent());
-        client.apply(&ops, move |answers| take_answers(&parked, &parts, answers, sent));
+        client.apply(&ops, move |answers| take_answers(&parked, parts, answers, sent));
     }
 }
 
@@ -201,7 +198,9 @@ fn await_lease(parked: Parked, index: usize, remote: &Remote) {
     });
 }
 
-fn take_answers(parked: &Parked, parts: &[Part], answers: Option<&[Answer]>, sent: Nanos) {
+fn take_answers(parked: &Parked, parts: Vec<Part>, answers: Option<&[Answer]>, sent: Nanos) {
+    #[cfg(feature = "panic-test")]
+    assert!(parts.iter().all(|part| part.remote.digest != Digest::of(b"panic later")), "a test asked for a panic");
     let answered = || parts.iter().zip(answers.unwrap_or_default());
     answered().for_each(|(part, answer)| part.remote.mirror(answer));
     let is_there = update(parked, |checks| match answers {
@@ -213,8 +212,8 @@ fn take_answers(parked: &Parked, parts: &[Part], answers: Option<&[Answer]>, sen
     for (part, answer) in answered().filter(|(_, answer)| !is_there && !answer.outcome.receipt.is_empty()) {
         part.remote.send(Action::Refund(answer.outcome.receipt));
     }
-    for (number, part) in parts.iter().enumerate().filter(|(_, part)| part.fetches_lease) {
-        part.remote.store.leases.end_fetch(part.remote, answers.map(|answers| &answers[number]), sent);
+    for (number, fetch) in parts.into_iter().enumerate().filter_map(|(number, part)| Some((number, part.fetch?))) {
+        fetch.end(answers.map(|answers| &answers[number]), sent);
     }
 }
 

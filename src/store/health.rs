@@ -3,20 +3,23 @@
 use std::cell::RefCell;
 use std::io;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::SeqCst;
 
 use limit_traffic_core::Nanos;
 use limit_traffic_core::internal::{Counters, Shared};
-use limit_traffic_redis::Event;
 
-use super::Store;
-use crate::nginx::{Level, Log, worker_number};
+use crate::nginx::worker_number;
 use crate::stats::{Buckets, Distribution, Histogram};
 
 const LATENCY_BUCKETS: &Buckets = &[250, 500, 1_000, 2_500, 5_000, 10_000, 25_000, 50_000, 250_000, 1_000_000];
+/// nginx runs no more processes than this.
+const MOST_WORKERS: usize = 1024;
 
 pub struct Health {
-    is_down: Shared<AtomicU64>,
+    /// A bit for each worker whose circuit breaker is open.
+    open_breakers: Shared<AtomicU64>,
+    /// Whether the log's last word is that the store is down.
+    is_logged_down: Shared<AtomicU64>,
     /// The latencies of answered calls, and the number of others.
     calls: RefCell<(Histogram, Counters<1, 64>)>,
 }
@@ -24,7 +27,8 @@ pub struct Health {
 impl Health {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
-            is_down: Shared::zeroed(1)?,
+            open_breakers: Shared::zeroed(MOST_WORKERS / 64)?,
+            is_logged_down: Shared::zeroed(1)?,
             calls: RefCell::new((Histogram::new(LATENCY_BUCKETS)?, Counters::new(1)?)),
         })
     }
@@ -34,8 +38,9 @@ impl Health {
         self.calls.replace(old.calls.borrow().clone());
     }
 
+    /// Whether it is up for every worker.
     pub fn is_up(&self) -> bool {
-        self.is_down[0].load(Relaxed) == 0
+        self.open_breakers.iter().all(|word| word.load(SeqCst) == 0)
     }
 
     pub fn latencies(&self) -> Distribution {
@@ -46,22 +51,24 @@ impl Health {
         self.calls.borrow().1.read(0)[0]
     }
 
-    /// Each worker has a breaker of its own. The first to see a change logs it.
-    pub(super) fn note(&self, store: &Store, event: Event) {
-        let (name, policy) = (store.name, store.on_error.name());
-        let changes_to = |is_down: bool| self.is_down[0].swap(is_down.into(), Relaxed) != u64::from(is_down);
-        match event {
-            Event::Call { latency: Some(latency) } => self.calls.borrow().0.observe(Nanos(latency.as_nanos() as u64)),
-            Event::Call { latency: None } => self.calls.borrow().1.add(worker_number(), 0, 0, 1),
-            Event::Down(reason) if changes_to(true) => {
-                let reason = reason.replace(char::is_control, " ");
-                let line = format_args!("store \"{name}\" is down ({reason}), so on_error={policy} applies");
-                Log::main().write(Level::Error, line);
-            }
-            Event::Up if changes_to(false) => {
-                Log::main().write(Level::Warn, format_args!("store \"{name}\" is up again"))
-            }
-            _ => {}
+    /// `None` is a call that failed.
+    pub(super) fn count_call(&self, latency: Option<Nanos>) {
+        match latency {
+            Some(latency) => self.calls.borrow().0.observe(latency),
+            None => self.calls.borrow().1.add(worker_number(), 0, 0, 1),
         }
+    }
+
+    /// Notes the state of this worker's breaker. True if the store as a whole has changed with it,
+    /// which the caller is to log.
+    pub(super) fn note_breaker(&self, is_open: bool) -> bool {
+        let number = worker_number() % MOST_WORKERS;
+        let (word, bit) = (&self.open_breakers[number / 64], 1 << (number % 64));
+        if is_open {
+            word.fetch_or(bit, SeqCst);
+        } else {
+            word.fetch_and(!bit, SeqCst);
+        }
+        (is_open || self.is_up()) && self.is_logged_down[0].swap(is_open.into(), SeqCst) != u64::from(is_open)
     }
 }

@@ -29,6 +29,31 @@ struct Taken {
     end: Nanos,
 }
 
+/// A lease on its way from the store. If this is dropped, as by a panic, nobody goes on waiting for it.
+pub struct Fetch(Remote);
+
+impl Fetch {
+    /// Puts the spare units of a fetch that was sent at `sent` in the zone, and lets its waiters go on.
+    pub fn end(self, answer: Option<&Answer>, sent: Nanos) {
+        let (remote, leases) = (self.0, &self.0.store.leases);
+        let waiters = leases.fetching.borrow_mut().get_mut(&remote.name()).map(std::mem::take);
+        drop(self);
+        let fetched = answer.filter(|answer| answer.spare > 0).map(|answer| leases.deposit(remote, answer, sent));
+        waiters.into_iter().flatten().for_each(|waiter| waiter(answer.is_some()));
+        if let Some(receipt) = fetched {
+            // Other workers may have fetched too, and a machine keeps no more than one lease's worth.
+            refund(remote, lease(&remote).withdraw(receipt.units, remote.zone.options.lease), receipt);
+        }
+    }
+}
+
+impl Drop for Fetch {
+    fn drop(&mut self) {
+        let waiters = self.0.store.leases.fetching.borrow_mut().remove(&self.0.name());
+        drop(waiters);
+    }
+}
+
 #[derive(Default)]
 pub struct Leases {
     fetching: RefCell<HashMap<Name, Vec<Waiter>>>,
@@ -44,8 +69,9 @@ impl Leases {
         self.fetching.borrow().contains_key(&remote.name())
     }
 
-    pub fn begin_fetch(&self, remote: &Remote) {
+    pub fn begin_fetch(&self, remote: &Remote) -> Fetch {
         self.fetching.borrow_mut().insert(remote.name(), Vec::new());
+        Fetch(*remote)
     }
 
     /// Tops up a lease that a request has just taken from `before` units to its last quarter, so that
@@ -55,13 +81,13 @@ impl Leases {
         let size = remote.zone.options.lease;
         if (left..before).contains(&(size / 4)) && size >= SMALLEST_KEPT_AHEAD && !self.is_fetching(&remote) {
             let Some(client) = remote.store.client() else { return };
-            self.begin_fetch(&remote);
+            let fetch = self.begin_fetch(&remote);
             let (action, sent) =
                 (Action::Commit { cost: 0, mode: Mode::Enforce, spare: size - left }, SystemClock.recent());
             client.apply(&[remote.op(action)], move |answers| {
                 // No request is refused by this answer, so it starts no hold.
                 let answer = answers.and_then(<[Answer]>::first).inspect(|answer| remote.copy_usage(answer));
-                self.end_fetch(remote, answer, sent);
+                fetch.end(answer, sent);
             });
             // By the end of this turn of the loop the rest would be spent.
             client.send_now();
@@ -70,17 +96,6 @@ impl Leases {
 
     pub fn await_fetch(&self, remote: &Remote, waiter: impl FnOnce(bool) + 'static) {
         self.fetching.borrow_mut().entry(remote.name()).or_default().push(Box::new(waiter));
-    }
-
-    /// Puts the spare units of a fetch that was sent at `sent` in the zone, and lets its waiters go on.
-    pub fn end_fetch(&self, remote: Remote, answer: Option<&Answer>, sent: Nanos) {
-        let waiters = self.fetching.borrow_mut().remove(&remote.name());
-        let fetched = answer.filter(|answer| answer.spare > 0).map(|answer| self.deposit(remote, answer, sent));
-        waiters.into_iter().flatten().for_each(|waiter| waiter(answer.is_some()));
-        if let Some(receipt) = fetched {
-            // Other workers may have fetched too, and a machine keeps no more than one lease's worth.
-            refund(remote, lease(&remote).withdraw(receipt.units, remote.zone.options.lease), receipt);
-        }
     }
 
     /// Returns the receipt of what the zone has taken.

@@ -19,7 +19,7 @@ pub use upkeep::Turn;
 use crate::config::{ConfigError, Kind, Shape, ZoneOptions};
 use crate::nginx::{self, Level, Log, Position, Word, ZoneMemory};
 use crate::stats::Stats;
-use crate::store::Store;
+use crate::store::{self, BanState, Store};
 use crate::system::{self, SystemClock};
 use state_file::StateFile;
 use upkeep::Upkeep;
@@ -44,6 +44,7 @@ pub struct Memory {
     state_file: Option<StateFile>,
     upkeep: Shared<Upkeep>,
     stats: Option<Stats>,
+    ban_state: Option<BanState>,
 }
 
 impl Memory {
@@ -79,6 +80,11 @@ impl Zone {
     #[inline]
     pub fn stats(&self) -> Option<&Stats> {
         self.memory().stats.as_ref()
+    }
+
+    /// In a stored zone.
+    pub fn ban_state(&self) -> Option<&BanState> {
+        self.memory().ban_state.as_ref()
     }
 
     /// The key with this text, and in a stored zone its digest.
@@ -145,7 +151,12 @@ impl Zone {
         let slots = table.with_ledger(ledger);
         let earlier_stats = previous.and_then(|previous| previous.stats.as_ref());
         let stats = self.keeps_stats.get().then(|| Stats::new(self, earlier_stats)).transpose()?;
-        self.memory.get_or_init(|| Memory { counts, slots, is_reused: reused.is_some(), state_file, upkeep, stats });
+        let ban_state = match reused.and_then(|reused| reused.ban_state.clone()) {
+            None => self.store().map(|_| BanState::new(counts.slots())).transpose()?,
+            reused => reused,
+        };
+        let is_reused = reused.is_some();
+        self.memory.get_or_init(|| Memory { counts, slots, is_reused, state_file, upkeep, stats, ban_state });
         Ok(())
     }
 
@@ -160,7 +171,7 @@ impl Zone {
     pub fn take_over(&self, previous: Option<&Self>, log: Log<'_>) {
         let memory = self.memory();
         let mut lost = memory.state_file.as_ref().map_or(0, StateFile::fill);
-        // A copy of a lease would be spent a second time. The store has the counts and bans.
+        // A copy of a lease would be spent a second time. The store has the counts.
         let source = previous.filter(|previous| previous.options.lease == 0);
         // A stored zone derives its keys in another way, so copies would be listed and never match.
         let source = source.filter(|previous| previous.store().is_some() == self.store().is_some()).map(Self::memory);
@@ -183,8 +194,9 @@ impl Zone {
         }
         previous.inspect(|previous| self.continue_figures(previous));
         memory.skip_old_losses();
-        // The store may be another one now.
-        self.ban_feed().move_to(0);
+        if let Some(previous) = previous.filter(|_| !memory.is_reused && self.store().is_some()) {
+            store::copy_bans(previous, self);
+        }
     }
 
     /// Why a reload cannot keep what `previous` has counted, if it cannot.

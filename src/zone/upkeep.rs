@@ -26,28 +26,9 @@ impl Turn {
     }
 }
 
-/// How far the zone has followed the bans in its store.
-#[derive(Default)]
-#[repr(C)]
-pub struct BanFeed {
-    pub turn: Turn,
-    cursor: AtomicU64,
-}
-
-impl BanFeed {
-    pub fn cursor(&self) -> u64 {
-        self.cursor.load(Relaxed)
-    }
-
-    pub fn move_to(&self, cursor: u64) {
-        self.cursor.store(cursor, Relaxed);
-    }
-}
-
 #[derive(Default)]
 #[repr(C)]
 pub struct Upkeep {
-    bans: BanFeed,
     reap: Turn,
     /// The count of deaths up to which dead workers' slots have been released.
     reaped_deaths: AtomicU64,
@@ -67,10 +48,6 @@ impl Zone {
         if let Some((ledger, me)) = self.memory().slots.ledger().zip(me) {
             ledger.join(me);
         }
-    }
-
-    pub fn ban_feed(&self) -> &BanFeed {
-        &self.memory().upkeep[0].bans
     }
 
     pub fn keep_up(&'static self, deaths: &mut Deaths) {

@@ -1,10 +1,11 @@
-# Mixed load on four workers, through a worker kill and a reload in each round.
+# Mixed load on four workers, through a worker kill and a reload in each round. The store is 20 ms away.
 
 use strict;
 use warnings;
 
 use FindBin;
-use lib "$FindBin::Bin/../lib";
+use lib "$FindBin::Bin/../lib", "$FindBin::Bin/../store/lib";
+use Test::Store;
 use Test::Traffic;
 
 use List::Util qw(max min sum0);
@@ -25,6 +26,8 @@ my %BOUNDED = (tolerate_drops => 1, requests => 400_000 * $ROUNDS, timeout => 60
 
 srand 1;
 my $gauge = Test::Traffic::Gauge->new(hold => 0.02)->start;
+my $redis = redis();
+my $link  = slow_link($redis, 0.02);
 
 # A resize may lose what is charged in that moment, so only `churn` changes size, and only a key
 # that was used up beforehand is checked there.
@@ -39,6 +42,10 @@ sub zones {
     limit_traffic_count_zone \$http_x_key zone=sliding:32m limit=$LIMIT window=1d algorithm=sliding;
     limit_traffic_count_zone \$http_x_key zone=log:128m    limit=$LIMIT window=1d algorithm=log;
     limit_traffic_count_zone \$http_x_key zone=churn:$churn_size limit=1 window=1d state_file=churn.state;
+    limit_traffic_store s @{[ $link->url ]} timeout=10s on_error=reject;
+    limit_traffic_count_zone \$http_x_key zone=stored:8m   limit=$LIMIT window=1d store=s;
+    limit_traffic_count_zone \$http_x_key zone=leased:8m   limit=$LIMIT window=1d store=s lease=4;
+    limit_traffic_conn_zone  \$http_x_key zone=shared:1m   store=s;
     upstream gauge { server 127.0.0.1:@{[ $gauge->port ]} max_fails=0; }
     log_format outcome '\$uri \$status \$limit_traffic_status';
     access_log off;
@@ -66,6 +73,9 @@ my $nginx      = nginx(workers => 4, log_level => 'notice', zones(0), config => 
         access_log logs/access.log outcome if=\$upstream_addr;
         proxy_pass http://gauge;
     }
+    location /stored  { empty_gif; limit_traffic_count zone=stored; }
+    location /leased  { empty_gif; limit_traffic_count zone=leased; }
+    location /shared  { limit_traffic_conn zone=shared max=$CONN_MAX; proxy_pass http://gauge; }
     location /idle { empty_gif; limit_traffic_conn zone=busy max=1; }
 END
 
@@ -78,6 +88,8 @@ sub counted_key {
     my $newest = int $number / (@COUNTED * $LIMIT * 8);
     return counted_path($number) . '-' . ($number % 4 ? $newest : int rand $newest);
 }
+
+sub stored_path { my ($number) = @_; return (qw(/stored /leased /shared))[ $number % 3 ] }
 
 # One request at a time for each key, with nothing else going on.
 sub send_each {
@@ -110,6 +122,13 @@ my %loads = (
         pipeline    => 1,
         path        => '/conn',
         key         => sub { $CONN_KEYS[ shift() % @CONN_KEYS ] }
+    ),
+    stored => $nginx->load(
+        %BOUNDED,
+        connections => 16,
+        pipeline    => 1,
+        path        => sub { stored_path(shift) },
+        key         => sub { stored_path($_[0]) . int $_[0] / (3 * 2 * $LIMIT) }
     ),
     quitters => Test::Traffic::Quitters->new(
         port     => $nginx->port,
@@ -180,6 +199,18 @@ subtest 'no limit was exceeded' => sub {
     cmp_ok $results{paced}{total}{ 200 }, '<=', $PACED_RATE * $elapsed + $PACED_BURST + 1,
         'delayed requests kept the pace';
     is max(values %$peaks), $CONN_MAX + $CONN_BURST, 'the upstream saw max and burst at once, and no more';
+};
+
+subtest 'nor any limit in the store' => sub {
+    my $stored = $results{stored}{by_key};
+    my @quotas = grep { !/shared/ } keys %$stored;
+    is join(' ', grep { ($stored->{$_}{200} // 0) > $LIMIT } @quotas), '', 'no key got more than its quota';
+    my @full = grep { /stored/ && $stored->{$_}{503} } @quotas;
+    cmp_ok scalar @full, '>', $ROUNDS, 'keys reached it';
+    is join(' ', grep { sum0(map { $_ // 0 } @{ $stored->{$_} }{qw(200 dropped)}) < $LIMIT } @full), '',
+        'and none was refused early';
+    is max(map { $peaks->{$_} } grep { /shared/ } keys %$peaks), $CONN_MAX, 'the upstream saw max at once, and no more';
+    is_deeply [ $nginx->error_log->lines('store "s"') ], [], 'the store was never down';
 };
 
 subtest 'no slot is held' => sub {

@@ -8,6 +8,8 @@ use lib "$FindBin::Bin/../lib", "$FindBin::Bin/lib";
 use Test::Store;
 use Test::Traffic;
 
+use IO::Socket::UNIX;
+
 sub start {
     my ( $redis, $zone, $use, %options ) = @_;
     my $kind = $zone =~ /rate=/ ? 'req' : 'count';
@@ -38,9 +40,7 @@ sub unused_units_go_back {
     my ( $one, $other ) = map { start( $redis, 'limit=100 window=1h lease=100', '', workers => 1) } 1, 2;
     is remaining($one), 99, 'the headers count only what is spent';
     my $leased = now();
-    my @seen   = ( $redis->count( z => 'all' ), remaining($one), $other->statuses('/') );
-    is "@seen", '100 98 503', 'though the machine has it all, and another is refused early' if now() < $leased + 0.5;
-    eventually( sub { $redis->count( z => 'all' ) <= 3 }, 1, 'the rest goes back' );
+    eventually( sub { $redis->count( z => 'all' ) }, 1, 'the rest goes back' );
     cmp_ok now() - $leased, '<', 2.5, 'after about a second';
     my $left = 100 - $redis->count( z => 'all' );
     wait_until( 'the other machine', sub { $other->statuses('/') == 200 } );
@@ -48,16 +48,45 @@ sub unused_units_go_back {
     return map { $_->finish } $one, $other;
 }
 
+# A machine whose link is cut cannot hand its lease back, however slow the test is.
+sub a_lease_refuses_others_early {
+    my $redis = redis();
+    my $link  = slow_link( $redis, 0 );
+    my ( $one, $other ) = map { start( $_, 'limit=100 window=1h lease=100', '', workers => 1) } $link, $redis;
+    my $attempt = sub {
+        my $status = $one->statuses('/');
+        $link->cut;
+        return 1 if $status == 200 && $redis->count( z => 'all' ) == 100;
+        $link->mend;
+        return 0;
+    };
+    wait_until( 'a lease that is not handed back', $attempt );
+    is $other->statuses('/'), 503, 'another machine is refused';
+    return map { $_->finish } $one, $other;
+}
+
+# The store's own record of its counts shows each step, whenever the test looks.
 sub a_lease_is_topped_up {
     my $redis = redis();
     my $nginx = start( $redis, 'limit=1000 window=1h lease=40', '', workers => 1, store => 'timeout=' . scaled(20) );
-    is $nginx->statuses('/'), 200, 'a lease is taken';
-    my $leased = now();
-    $nginx->load( requests => 34, connections => 1, pipeline => 34 )->run;
-    my $count = wait_until( 'a second fetch', sub { my $seen = $redis->count( z => 'all' ); $seen != 40 && $seen } );
-    is $count, 70, 'with ten units left it is filled again' if now() < $leased + 0.5;
-    eventually( sub { $redis->count( z => 'all' ) }, 35, 'and the rest of both goes back' );
+    my $monitor = IO::Socket::UNIX->new( Peer => $redis->socket_path ) or die "cannot connect: $!\n";
+    print {$monitor} "MONITOR\r\n";
+    readline $monitor;
+    is total_of( 200, $nginx->load( requests => 35, connections => 1, pipeline => 35 )->run ), 35, 'all pass';
+    eventually( sub { $redis->count( z => 'all' ) }, 35, 'the rest of both fetches goes back' );
+    my @counts;
+    while ( !@counts || $counts[-1] != 35 ) {
+        my ($value) = readline($monitor) =~ /"SET" "[^"]*:z" "(.*)" "PX"/ or next;
+        push @counts, ( unpack 'd<3', unescape($value) )[1];
+    }
+    is "@counts", '40 70 35', 'with ten units left it was filled again';
     return $nginx->finish;
+}
+
+sub unescape {
+    my ($text) = @_;
+    my %byte = ( n => "\n", r => "\r", t => "\t", a => "\a", b => "\b" );
+    return $text =~ s{\\(?:x(..)|(.))}{ defined $1 ? chr hex $1 : $byte{$2} // $2 }ger;
 }
 
 sub refused_requests_top_nothing_up {
@@ -156,6 +185,7 @@ sub a_refusal_is_kept_only_for_what_the_store_would_refuse {
 
 side_by_side(
     'unused units go back'                     => \&unused_units_go_back,
+    'until then they refuse others early'      => \&a_lease_refuses_others_early,
     'a lease is topped up before it runs out'  => \&a_lease_is_topped_up,
     'but not by requests that are refused'     => \&refused_requests_top_nothing_up,
     'those of a rate too'                      => \&a_rate_hands_back,

@@ -26,6 +26,7 @@
 mod ban;
 mod check;
 mod combine;
+mod digests;
 mod key;
 mod lease;
 mod ledger;
@@ -55,6 +56,7 @@ pub use verdict::Verdict;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::ban::{Ban, BanPolicy};
+    pub use crate::digests::Digests;
     pub use crate::lease::Lease;
     pub use crate::ledger::{Ledger, Owner};
     pub use crate::limiter::{Limit, Standing, Terms, aligned_window_end};

@@ -1,5 +1,6 @@
 //! Jobs that go to the store in one script call.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use limit_traffic_core::Nanos;
@@ -8,7 +9,7 @@ use crate::script::{Call, LIMITS, Reader};
 use crate::{Answer, Digest, Op};
 
 /// Keeps one call under a millisecond of the store's time.
-const MOST_OPS: usize = 128;
+pub(crate) const MOST_OPS: usize = 128;
 /// Marks stay within what a double holds exactly.
 const MARK_MASK: u64 = (1 << 52) - 1;
 
@@ -57,6 +58,22 @@ impl Batch {
         self.jobs.callbacks.push((ops.len(), done));
     }
 
+    pub fn len(&self) -> usize {
+        self.jobs.ops.len()
+    }
+
+    /// Whether `other` could be [appended](Self::append).
+    pub fn takes_all(&self, other: &Self) -> bool {
+        self.digest == other.digest && self.len() + other.len() <= MOST_OPS
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.call.keys.extend(other.call.keys);
+        self.call.input.extend(other.call.input);
+        self.jobs.ops.extend(other.jobs.ops);
+        self.jobs.callbacks.extend(other.jobs.callbacks);
+    }
+
     pub fn split(self) -> (Call, Jobs) {
         (self.call, self.jobs)
     }
@@ -69,7 +86,13 @@ impl Jobs {
 
     pub fn finish(self, mut answers: Option<&[Answer]>) {
         for (count, done) in self.callbacks {
-            done(answers.as_mut().and_then(|answers| answers.split_off(..count)));
+            let own = answers.as_mut().and_then(|answers| answers.split_off(..count));
+            isolate(|| done(own));
         }
     }
+}
+
+/// Keeps a callback's panic from dropping the callbacks after it. The panic hook has reported it.
+pub(crate) fn isolate(callback: impl FnOnce()) {
+    let _ = panic::catch_unwind(AssertUnwindSafe(callback));
 }

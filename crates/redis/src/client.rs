@@ -1,25 +1,23 @@
 //! The event loop's side of a store. Nothing here blocks, and callbacks may call the client again.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, VecDeque};
-use std::io;
-use std::rc::Rc;
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
-use limit_traffic_core::internal::Limit;
-
-use crate::batch::{Batch, Done, Jobs};
+use crate::batch::{Batch, Done, Jobs, isolate};
+use crate::chores::{self, Chores};
+use crate::queue::Queue;
 use crate::script::{Call, Reader};
 use crate::slots::Slots;
 use crate::thread::{Message, Order, Thread};
-use crate::{Action, Answer, BanChange, BanNews, Config, Digest, Layout, Op};
+use crate::window::{self, Window};
+use crate::{Answer, BanNews, BanWrite, BansWritten, Config, Digest, Layout, Op, bans};
 
-/// Ops under way in one process. Past this a call fails at once, so that memory stays bounded.
-pub(crate) const MOST_IN_FLIGHT: usize = 16_384;
-/// Chores come due by the thousand. Sent all at once, they would make the requests behind them late.
-pub(crate) const MOST_CHORES_IN_FLIGHT: usize = 128;
-/// Past this a chore is dropped, as one whose call fails is.
-const MOST_CHORES: usize = 262_144;
+/// Past this many waiting ops a request's call fails at once, so that memory stays bounded.
+pub(crate) const MOST_WAITING_OPS: usize = 65_536;
+/// How long a request waits for its turn while the store keeps answering, if the timeout is shorter.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 /// What an operator should know of.
 #[derive(Debug)]
@@ -37,49 +35,43 @@ pub enum Event {
 
 type OnReply = Box<dyn FnOnce(Option<Reader<'_>>)>;
 
-enum Waiting {
+/// What is to be done with a call's reply.
+enum Pending {
     Jobs(Jobs),
-    Change(OnReply),
-    Reading(OnReply),
+    BanWrite(OnReply),
+    /// Nothing is lost if the process exits without it.
+    BanRead(OnReply),
 }
 
-impl Waiting {
-    /// Readings come at a fixed pace, and nothing is lost with one.
-    fn weight(&self) -> usize {
-        match self {
-            Self::Jobs(jobs) => jobs.ops.len(),
-            Self::Change(_) => 1,
-            Self::Reading(_) => 0,
-        }
-    }
-
-    /// Releases and renewals are bounded by the slots that are held, and dropping one does harm.
-    fn keeps_slots(&self) -> bool {
-        let keeps_slot =
-            |op: &Op| matches!(op.limit, Limit::Concurrency(_)) && !matches!(op.action, Action::Commit { .. });
-        matches!(self, Self::Jobs(jobs) if jobs.ops.iter().any(|(op, _)| keeps_slot(op)))
-    }
+struct Sent {
+    pending: Pending,
+    at: Instant,
+    request_ops: usize,
 }
 
-#[derive(Default)]
-struct Books {
-    open: Option<Batch>,
-    ready: Vec<(Call, Waiting)>,
-    sent: HashMap<u64, Waiting>,
-    /// What there was no room for.
-    dropped: Vec<Waiting>,
-    chores: VecDeque<(Op, Done)>,
-    in_flight: usize,
+struct State {
+    queue: Queue,
+    chores: Chores<(Op, Done)>,
+    ban_calls: Vec<(Call, Pending)>,
+    sent: HashMap<u64, Sent>,
     last_ticket: u64,
-    last_mark: u64,
+    /// The calls that could not be sent, whose callbacks have yet to run.
+    dropped: Vec<Pending>,
+    window: Window,
+    request_ops_sent: usize,
     slots: Slots,
+    is_down: bool,
 }
 
-impl Books {
-    fn close_batch(&mut self) {
-        if let Some((call, jobs)) = self.open.take().map(Batch::split) {
-            self.ready.push((call, Waiting::Jobs(jobs)));
-        }
+impl State {
+    fn add(&mut self, ops: &[Op], done: Done) {
+        ops.iter().for_each(|op| self.slots.note_sent(op));
+        self.queue.add(ops, done);
+    }
+
+    fn give_up(&mut self, patience: Duration) {
+        let batches = self.queue.give_up(patience, MOST_WAITING_OPS);
+        self.dropped.extend(batches.into_iter().map(|batch| Pending::Jobs(batch.split().1)));
     }
 }
 
@@ -90,22 +82,28 @@ pub struct Client {
     prefix: Vec<u8>,
     timeout: Duration,
     is_cluster: bool,
-    books: RefCell<Books>,
-    chores_in_flight: Rc<Cell<usize>>,
+    state: RefCell<State>,
 }
 
 impl Client {
     /// Starts the thread, which calls `wake` whenever there is something to deliver. `seed` must be
     /// random: it keeps this process's slots apart from all others.
     pub fn start(config: Config, seed: u64, wake: impl Fn() + Send + 'static) -> io::Result<Self> {
-        Ok(Self {
-            prefix: config.prefix.clone(),
-            timeout: config.timeout,
-            is_cluster: matches!(config.layout, Layout::Cluster),
-            thread: Thread::spawn(config, Box::new(wake))?,
-            books: RefCell::new(Books { last_mark: seed, ..Books::default() }),
-            chores_in_flight: Rc::default(),
-        })
+        let (prefix, timeout) = (config.prefix.clone(), config.timeout);
+        let is_cluster = matches!(config.layout, Layout::Cluster);
+        let state = RefCell::new(State {
+            queue: Queue::new(prefix.clone(), is_cluster, seed),
+            chores: Chores::new(),
+            ban_calls: Vec::new(),
+            sent: HashMap::new(),
+            last_ticket: 0,
+            dropped: Vec::new(),
+            window: Window::new(timeout),
+            request_ops_sent: 0,
+            slots: Slots::default(),
+            is_down: false,
+        });
+        Ok(Self { thread: Thread::spawn(config, Box::new(wake))?, prefix, timeout, is_cluster, state })
     }
 
     /// Whether ops on these two keys may be in one job.
@@ -113,117 +111,130 @@ impl Client {
         !self.is_cluster || one == other
     }
 
+    /// Whether the circuit breaker is open.
+    pub fn is_down(&self) -> bool {
+        self.state.borrow().is_down || !self.thread.is_alive()
+    }
+
     /// Queues a job. Its commits are all or nothing.
     pub fn apply(&self, ops: &[Op], done: impl FnOnce(Option<&[Answer]>) + 'static) {
-        let books = &mut *self.books.borrow_mut();
-        let digest = ops.first().filter(|_| self.is_cluster).map(|op| op.name.digest);
-        if books.open.as_ref().is_some_and(|batch| !batch.takes(digest)) {
-            books.close_batch();
-        }
-        ops.iter().for_each(|op| books.slots.note_sent(op));
-        books.open.get_or_insert_with(|| Batch::new(digest)).add(
-            &self.prefix,
-            ops,
-            &mut books.last_mark,
-            Box::new(done),
-        );
+        self.state.borrow_mut().add(ops, Box::new(done));
     }
 
-    /// Queues an op that no request waits for. Its callback is not run if there is no room for it.
+    /// Queues an op that no request waits for, and that may be sent a moment later.
     pub fn add_chore(&self, op: Op, done: impl FnOnce(Option<&[Answer]>) + 'static) {
-        let chores = &mut self.books.borrow_mut().chores;
-        if chores.len() < MOST_CHORES {
-            chores.push_back((op, Box::new(done)));
-        }
-    }
-
-    fn start_chores(&self) {
-        while self.chores_in_flight.get() < MOST_CHORES_IN_FLIGHT {
-            let Some((op, done)) = self.books.borrow_mut().chores.pop_front() else { return };
-            if !self.books.borrow().slots.is_outdated(&op) {
-                let in_flight = Rc::clone(&self.chores_in_flight);
-                in_flight.update(|count| count + 1);
-                self.apply(&[op], move |answers| {
-                    in_flight.update(|count| count - 1);
-                    done(answers);
-                });
-            }
-        }
-    }
-
-    /// Queues a change of a key's ban. The callback learns whether it was made.
-    pub fn change_ban(&self, zone: &[u8], digest: Digest, change: BanChange, done: impl FnOnce(bool) + 'static) {
-        self.queue(change.call(&self.prefix, zone, digest), Waiting::Change(Box::new(|reply| done(reply.is_some()))));
-    }
-
-    /// Queues a reading of the bans that have changed since `cursor`, which starts at zero.
-    pub fn read_bans(&self, zone: &[u8], cursor: u64, done: impl FnOnce(Option<BanNews>) + 'static) {
-        let waiting = Waiting::Reading(Box::new(|reply| done(reply.and_then(BanNews::decode))));
-        self.queue(BanNews::call(&self.prefix, zone, cursor), waiting);
-    }
-
-    fn queue(&self, call: Call, waiting: Waiting) {
-        self.books.borrow_mut().ready.push((call, waiting));
+        self.state.borrow_mut().chores.add((op, Box::new(done)), Instant::now());
     }
 
     /// Queues the renewals of conn slots. Call it at least twice a second.
     pub fn renew_slots(&self) {
-        let renewals = self.books.borrow_mut().slots.due_renewals();
+        let renewals = self.state.borrow_mut().slots.due_renewals();
         renewals.into_iter().for_each(|renewal| self.add_chore(renewal, |_| {}));
+    }
+
+    /// Queues changes of a zone's bans.
+    pub fn write_bans(&self, zone: &[u8], writes: &[BanWrite], done: impl FnOnce(Option<BansWritten>) + 'static) {
+        let count = writes.len();
+        let decode = move |reply: Reader<'_>| BansWritten::decode(reply, count);
+        let pending = Pending::BanWrite(Box::new(move |reply| done(reply.and_then(decode))));
+        self.state.borrow_mut().ban_calls.push((BanWrite::call(&self.prefix, zone, writes), pending));
+    }
+
+    /// Queues a reading of the bans that have changed since `cursor`, which starts at zero.
+    pub fn read_bans(&self, zone: &[u8], cursor: u64, done: impl FnOnce(Option<BanNews>) + 'static) {
+        let pending = Pending::BanRead(Box::new(|reply| done(reply.and_then(BanNews::decode))));
+        self.state.borrow_mut().ban_calls.push((BanNews::call(&self.prefix, zone, cursor), pending));
+    }
+
+    /// Asks where the cursors of these zones' bans would end, in as few calls as the store allows.
+    /// `found` is given a zone's index and its cursor, unless the call fails.
+    pub fn read_last_ban_changes(&self, zones: &[&[u8]], found: impl Fn(usize, u64) + Clone + 'static) {
+        let per_call = if self.is_cluster { 1 } else { bans::MOST_ZONES_IN_CALL };
+        for (number, zones) in zones.chunks(per_call).enumerate() {
+            let found = found.clone();
+            let pending = Pending::BanRead(Box::new(move |mut reply| {
+                let cursors = std::iter::from_fn(|| reply.as_mut()?.numbers());
+                cursors.zip(number * per_call..).for_each(|([cursor], index)| found(index, cursor));
+            }));
+            self.state.borrow_mut().ban_calls.push((bans::last_changes_call(&self.prefix, zones), pending));
+        }
     }
 
     /// Whether nothing but readings of bans is under way.
     pub fn is_idle(&self) -> bool {
-        let books = self.books.borrow();
-        books.open.is_none() && books.ready.is_empty() && books.chores.is_empty() && books.in_flight == 0
+        let state = self.state.borrow();
+        let mut calls = state.ban_calls.iter().map(|call| &call.1).chain(state.sent.values().map(|sent| &sent.pending));
+        state.queue.is_empty() && state.chores.is_empty() && calls.all(|call| matches!(call, Pending::BanRead(_)))
     }
 
-    /// Sends all that is queued, which costs the same for one job as for many.
+    /// Sends what is queued, which costs the same for one job as for many.
     pub fn flush(&self, mut observe: impl FnMut(Event)) {
+        self.start_chores();
         loop {
-            self.start_chores();
             self.send_now();
-            let dropped = std::mem::take(&mut self.books.borrow_mut().dropped);
+            let dropped = mem::take(&mut self.state.borrow_mut().dropped);
             if dropped.is_empty() {
                 return;
             }
-            for waiting in dropped {
+            for pending in dropped {
                 observe(Event::Call { latency: None });
-                self.finish(waiting, None, false);
+                self.finish(pending, None, false);
+            }
+        }
+    }
+
+    fn start_chores(&self) {
+        let state = &mut *self.state.borrow_mut();
+        let due = state.chores.take_due(Instant::now());
+        if !due.is_empty() && !state.chores.is_empty() {
+            self.thread.wake_after(chores::PAUSE);
+        }
+        for (op, done) in due {
+            if !state.slots.is_outdated(&op) {
+                state.add(&[op], done);
             }
         }
     }
 
     /// Sends the jobs that are queued, and runs no callback. A [`flush`](Self::flush) must follow.
     pub fn send_now(&self) {
-        let books = &mut *self.books.borrow_mut();
-        books.close_batch();
-        let (deadline, mut orders) = (Instant::now() + self.timeout, Vec::new());
-        for (call, waiting) in books.ready.drain(..) {
-            if !self.thread.is_alive() || books.in_flight >= MOST_IN_FLIGHT && !waiting.keeps_slots() {
-                books.dropped.push(waiting);
+        let state = &mut *self.state.borrow_mut();
+        // Calls to a server that is down fail at once, and must not hold up those to the others.
+        let window = if state.is_down { window::LARGEST_SIZE } else { state.window.size() };
+        let as_call = |(batch, request_ops): (Batch, usize)| {
+            let (call, jobs) = batch.split();
+            (call, Pending::Jobs(jobs), request_ops)
+        };
+        let batches = state.queue.take(window.saturating_sub(state.request_ops_sent)).into_iter().map(as_call);
+        let ban_calls = mem::take(&mut state.ban_calls).into_iter().map(|(call, pending)| (call, pending, 0));
+        let (at, mut orders) = (Instant::now(), Vec::new());
+        for (call, pending, request_ops) in batches.chain(ban_calls) {
+            if !self.thread.is_alive() {
+                state.dropped.push(pending);
                 continue;
             }
-            books.in_flight += waiting.weight();
-            books.last_ticket += 1;
-            books.sent.insert(books.last_ticket, waiting);
-            orders.push(Order { ticket: books.last_ticket, call, deadline });
+            state.request_ops_sent += request_ops;
+            state.last_ticket += 1;
+            state.sent.insert(state.last_ticket, Sent { pending, at, request_ops });
+            orders.push(Order { ticket: state.last_ticket, call, deadline: at + self.timeout });
         }
         self.thread.send(orders);
+        state.give_up(if self.thread.is_alive() { self.timeout.max(LONGEST_WAIT) } else { Duration::ZERO });
     }
 
     /// Runs the callbacks of the calls that have ended, and sends what they queue.
     pub fn deliver(&self, mut observe: impl FnMut(Event)) {
         while let Some(message) = self.thread.receive() {
             match message {
-                Message::Health(Ok(())) => observe(Event::Up),
-                Message::Health(Err(reason)) => observe(Event::Down(reason)),
+                Message::Health(health) => {
+                    self.state.borrow_mut().is_down = health.is_err();
+                    observe(health.map_or_else(Event::Down, |()| Event::Up));
+                }
                 Message::Reply { ticket, reply } => {
-                    observe(Event::Call { latency: reply.as_ref().map(|(_, latency)| *latency) });
-                    let waiting = self.books.borrow_mut().sent.remove(&ticket);
-                    if let Some(waiting) = waiting {
-                        self.books.borrow_mut().in_flight -= waiting.weight();
-                        self.finish(waiting, reply.as_ref().map(|(bytes, _)| Reader(bytes)), true);
+                    let latency = reply.as_ref().map(|(_, latency)| *latency);
+                    observe(Event::Call { latency });
+                    if let Some(pending) = self.note_end(ticket, latency) {
+                        self.finish(pending, reply.as_ref().map(|(bytes, _)| Reader(bytes)), true);
                     }
                 }
             }
@@ -231,15 +242,33 @@ impl Client {
         self.flush(observe);
     }
 
-    fn finish(&self, waiting: Waiting, reply: Option<Reader<'_>>, was_sent: bool) {
-        let jobs = match waiting {
-            Waiting::Change(on_reply) | Waiting::Reading(on_reply) => return on_reply(reply),
-            Waiting::Jobs(jobs) => jobs,
+    fn note_end(&self, ticket: u64, latency: Option<Duration>) -> Option<Pending> {
+        let state = &mut *self.state.borrow_mut();
+        let Sent { pending, at, request_ops } = state.sent.remove(&ticket)?;
+        state.request_ops_sent -= request_ops;
+        match latency {
+            // A window that is not full has not shown that a larger one would do.
+            Some(latency) => {
+                state.window.note_answer(latency, if state.queue.has_requests() { request_ops } else { 0 })
+            }
+            None if state.is_down => {}
+            None => {
+                state.window.note_failure(at, Instant::now());
+                state.give_up(self.timeout);
+            }
+        }
+        Some(pending)
+    }
+
+    fn finish(&self, pending: Pending, reply: Option<Reader<'_>>, was_sent: bool) {
+        let jobs = match pending {
+            Pending::BanWrite(on_reply) | Pending::BanRead(on_reply) => return isolate(|| on_reply(reply)),
+            Pending::Jobs(jobs) => jobs,
         };
         let answers = reply.and_then(|reply| jobs.decode(reply));
         for (index, (op, mark)) in jobs.ops.iter().enumerate().filter(|_| was_sent) {
             let answer = answers.as_ref().map(|answers| &answers[index]);
-            let release = self.books.borrow_mut().slots.note_answer(op, *mark, answer);
+            let release = self.state.borrow_mut().slots.note_answer(op, *mark, answer);
             if let Some(release) = release {
                 self.apply(&[release], |_| {});
             }

@@ -8,17 +8,20 @@
 
 mod bans;
 mod batch;
+mod chores;
 mod client;
 mod config;
 mod name;
 mod op;
+mod queue;
 mod script;
 mod slots;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod window;
 
-pub use bans::{BanChange, BanNews};
+pub use bans::{BanChange, BanNews, BanWrite, BansWritten};
 pub use client::{Client, Event};
 pub use config::{Config, ConfigError, Layout};
 pub use name::{Digest, Name};

@@ -21,6 +21,7 @@ macro_rules! script {
 
 pub(crate) static LIMITS: Script = script!("lua/limits.lua");
 pub(crate) static BANS: Script = script!("lua/bans.lua");
+pub(crate) static LAST_BAN_CHANGES: Script = script!("lua/last_ban_changes.lua");
 pub(crate) static PROBE: Script = script!("lua/probe.lua");
 
 /// One run of a script. In a cluster its keys lie in one slot.

@@ -8,6 +8,7 @@ mod capacity;
 mod combine;
 mod concurrency;
 mod custom_limiter;
+mod digests;
 mod eviction;
 mod kills;
 mod leases;

@@ -9,7 +9,8 @@ use limit_traffic_core::{Mode, Receipt};
 use tempfile::TempDir;
 
 use super::books::limit;
-use crate::client::{MOST_CHORES_IN_FLIGHT, MOST_IN_FLIGHT};
+use crate::client::MOST_WAITING_OPS;
+use crate::window::FIRST_SIZE;
 use crate::{Action, Client, Config, Digest, Layout, Name, Op};
 
 fn with_silent_server(test: impl FnOnce(&Client)) {
@@ -21,7 +22,7 @@ fn with_silent_server(test: impl FnOnce(&Client)) {
     test(&Client::start(config, 0, || {}).unwrap());
 }
 
-fn op(text: &str, action: Action) -> Op {
+pub fn op(text: &str, action: Action) -> Op {
     let limit = limit(text);
     Op { name: Name { zone: b"zone", digest: Digest::of(b"key"), meaning: limit.meaning() }, limit, action }
 }
@@ -37,24 +38,13 @@ fn send(client: &Client, count: usize, text: &str, action: Action) -> usize {
 }
 
 #[test]
-fn past_the_cap_a_call_fails_at_once_unless_it_frees_a_slot() {
+fn past_the_cap_a_request_fails_at_once_and_upkeep_does_not() {
     with_silent_server(|client| {
         let commit = Action::Commit { cost: 1, mode: Mode::Enforce, spare: 0 };
-        assert_eq!(send(client, MOST_IN_FLIGHT, "fixed 1 1s", commit), 0);
+        assert_eq!(send(client, FIRST_SIZE + MOST_WAITING_OPS, "fixed 1 1s", commit), 0);
         assert_eq!(send(client, 500, "fixed 1 1s", commit), 500);
         assert_eq!(send(client, 500, "conn 1 0 1s", commit), 500);
         assert_eq!(send(client, 1, "conn 1 0 1s", Action::Refund(Receipt { units: 1, mark: 1 })), 0);
-    });
-}
-
-#[test]
-fn chores_leave_room_for_requests() {
-    with_silent_server(|client| {
-        let refund = op("fixed 1 1s", Action::Refund(Receipt { units: 1, mark: 1 }));
-        (0..MOST_IN_FLIGHT).for_each(|_| client.add_chore(refund, |_| panic!("a chore has ended")));
-        client.flush(drop);
-        let commit = Action::Commit { cost: 1, mode: Mode::Enforce, spare: 0 };
-        assert_eq!(send(client, MOST_IN_FLIGHT, "fixed 1 1s", commit), MOST_CHORES_IN_FLIGHT);
     });
 }
 

@@ -4,6 +4,7 @@ mod bans;
 mod books;
 mod client;
 mod differential;
+mod pace;
 mod server;
 mod spare;
 mod vectors;

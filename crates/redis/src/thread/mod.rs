@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::{LocalSet, spawn_local};
+use tokio::time::sleep;
 
 use crate::Config;
 use crate::script::Call;
@@ -25,6 +26,11 @@ pub(crate) struct Order {
     pub ticket: u64,
     pub call: Call,
     pub deadline: Instant,
+}
+
+enum Task {
+    Send(Vec<Order>),
+    WakeAfter(Duration),
 }
 
 pub(crate) enum Message {
@@ -59,7 +65,7 @@ impl Drop for Reply {
 }
 
 pub(crate) struct Thread {
-    orders: Option<UnboundedSender<Vec<Order>>>,
+    orders: Option<UnboundedSender<Task>>,
     messages: mpsc::Receiver<Message>,
     handle: Option<JoinHandle<()>>,
 }
@@ -81,9 +87,18 @@ impl Thread {
     }
 
     pub fn send(&self, orders: Vec<Order>) {
-        if let Some(channel) = self.orders.as_ref().filter(|_| !orders.is_empty()) {
-            let _ = channel.send(orders);
+        if !orders.is_empty() {
+            self.give(Task::Send(orders));
         }
+    }
+
+    pub fn wake_after(&self, pause: Duration) {
+        self.give(Task::WakeAfter(pause));
+    }
+
+    fn give(&self, task: Task) {
+        // A thread that has ended is noticed by `is_alive`.
+        let _ = self.orders.as_ref().map(|channel| channel.send(task));
     }
 
     pub fn receive(&self) -> Option<Message> {
@@ -98,11 +113,22 @@ impl Drop for Thread {
     }
 }
 
-async fn serve(config: Config, mut inbox: UnboundedReceiver<Vec<Order>>, outbox: Outbox) {
+async fn serve(config: Config, mut inbox: UnboundedReceiver<Task>, outbox: Outbox) {
     let (outbox, timeout) = (Rc::new(outbox), config.timeout);
     let reporter = Rc::clone(&outbox);
     let router = Router::start(config, move |health| reporter.post(Message::Health(health)));
-    while let Some(orders) = inbox.recv().await {
+    while let Some(task) = inbox.recv().await {
+        let orders = match task {
+            Task::Send(orders) => orders,
+            Task::WakeAfter(pause) => {
+                let outbox = Rc::clone(&outbox);
+                spawn_local(async move {
+                    sleep(pause).await;
+                    (outbox.wake)();
+                });
+                continue;
+            }
+        };
         for Order { ticket, call, deadline } in orders {
             let (router, reply) = (Rc::clone(&router), Reply { outbox: Rc::clone(&outbox), ticket, reply: None });
             spawn_local(async move {

@@ -1,0 +1,73 @@
+//! A record in the zone for each change of a ban that the store has yet to confirm. So the change
+//! outlives an outage, a reload and the worker that made it.
+//!
+//! What the change was shows in the key's ban. The record's count is twice the milliseconds from the
+//! change to the record's expiry, plus one if the change replaces a running ban.
+
+use limit_traffic_core::internal::Ban;
+use limit_traffic_core::{Account, Meaning, Nanos, Record};
+use limit_traffic_redis::{BanChange, BanWrite, Digest};
+
+const MEANING: Meaning = Meaning::named("unconfirmed ban change");
+/// For lifting a ban that this machine has not heard of, or that is about to end.
+const SHORTEST_LIFE: Nanos = Nanos::from_secs(3600);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Unconfirmed(Record);
+
+impl Unconfirmed {
+    /// Notes a change to a ban that had `remaining` to run. Without room for the record, the change
+    /// is sent only once.
+    pub fn note(account: Account<'_>, change: BanChange, remaining: Nanos) -> Self {
+        let life = match change {
+            BanChange::Start(ban) | BanChange::Restore { ban, .. } => ban.ends_in,
+            BanChange::Impose(ban) => ban.ends_in.max(remaining).max(SHORTEST_LIFE),
+            BanChange::Lift { .. } => remaining.max(SHORTEST_LIFE),
+        };
+        let (now, replaces) = (account.clock.now(), matches!(change, BanChange::Impose(_) | BanChange::Lift { .. }));
+        let mut noted = Record::EMPTY;
+        let _ = account.table.update(account.key, MEANING, now, |old| {
+            // A ban that is earned after an unconfirmed lift must replace the one that was lifted.
+            let old = Some(Self(old)).filter(|old| old.0.is_live(now));
+            let replaces = replaces || old.is_some_and(Self::replaces);
+            // Each change has a later expiry, so that the answer to an earlier one never confirms it.
+            let expiry = (now + life).max(old.map_or(Nanos::ZERO, |old| old.0.expiry() + Nanos::MILLISECOND));
+            noted = Record::new(expiry, 2 * (expiry - now).millis() + u64::from(replaces));
+            Some(noted)
+        });
+        Self(noted)
+    }
+
+    pub fn of(account: Account<'_>) -> Option<Self> {
+        Some(Self(account.table.read(account.key, MEANING))).filter(|found| found.0.is_live(account.clock.now()))
+    }
+
+    fn replaces(self) -> bool {
+        self.0.count() % 2 == 1
+    }
+
+    /// The change as it is to be sent again now. `None` for an earned ban that has ended.
+    pub fn resend(self, account: Account<'_>, digest: Digest) -> Option<BanWrite> {
+        let left = self.0.expiry() - account.clock.now();
+        let change = match (Ban::of(account), self.replaces()) {
+            (Some(ban), false) => BanChange::Start(ban),
+            (Some(ban), true) => BanChange::Impose(ban),
+            (None, true) => BanChange::Lift { remaining: left },
+            (None, false) => return None,
+        };
+        let age = (Nanos::from_millis(self.0.count() / 2) - left).max(Nanos::MILLISECOND);
+        Some(BanWrite { digest, change, age })
+    }
+
+    /// Removes the record, unless the key has been changed again.
+    pub fn confirm(self, account: Account<'_>) {
+        // Removing needs no room.
+        let remove = |record| (record == self.0).then_some(Record::EMPTY);
+        let _ = account.table.update(account.key, MEANING, account.clock.now(), remove);
+    }
+
+    /// Puts it in another table, as the first record of its key there.
+    pub fn copy_to(self, account: Account<'_>) {
+        let _ = account.table.update(account.key, MEANING, account.clock.now(), |_| Some(self.0));
+    }
+}
