@@ -1,5 +1,6 @@
 //! The structures by which nginx loads the module, and the callbacks in them.
 
+use std::collections::BTreeMap;
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
@@ -163,9 +164,10 @@ unsafe extern "C" fn init_module(cycle: *mut ngx_cycle_t) -> ngx_int_t {
     // SAFETY: the new cycle is configured, and has no worker yet.
     unsafe { http_block(cycle).inspect(|http| phases::lead_access_phase(http)) };
     system::clock::start(None);
+    // SAFETY: the old cycle is still whole.
+    let old_zones: BTreeMap<_, _> = unsafe { shm::zones_of(old_cycle) }.map(|zone| (zone.name.0, zone)).collect();
     for zone in main.filter(|_| !is_config_test()).into_iter().flat_map(|main| &main.zones) {
-        // SAFETY: as above.
-        let previous = unsafe { shm::find_zone(old_cycle, zone.name) };
+        let previous = old_zones.get(zone.name.0).copied();
         guard(|| log, || zone.take_over(previous, log));
     }
     NGX_OK as _

@@ -11,7 +11,7 @@ use nginx_sys::{
 };
 
 use super::guard::guard;
-use super::{Conf, Level, Log, Word, bytes, list_items, string};
+use super::{Conf, Level, Log, list_items, string};
 use crate::config::ConfigError;
 use crate::zone::Zone;
 
@@ -58,27 +58,27 @@ impl Conf {
     }
 }
 
-/// The zone of this module that has `name` in `cycle`.
+/// The zones of this module in `cycle`.
 ///
 /// # Safety
 ///
 /// The cycle must outlive the result.
-pub(super) unsafe fn find_zone<'a>(cycle: *const ngx_cycle_t, name: Word) -> Option<&'a Zone> {
+pub(super) unsafe fn zones_of<'a>(cycle: *const ngx_cycle_t) -> impl Iterator<Item = &'a Zone> {
     // SAFETY: `shared_memory` is a list of zones, and the data of one with our tag is a `Zone`.
     unsafe {
         list_items::<ngx_shm_zone_t>(&raw const (*cycle).shared_memory)
-            .find(|zone| {
-                TAGS.as_ptr_range().contains(&(**zone).tag.cast_const().cast()) && bytes((**zone).shm.name) == name.0
-            })
+            .filter(|zone| TAGS.as_ptr_range().contains(&(**zone).tag.cast_const().cast()))
             .map(|zone| &*(*zone).data.cast())
     }
 }
 
-unsafe extern "C" fn init_zone(shared: *mut ngx_shm_zone_t, _: *mut c_void) -> ngx_int_t {
-    // SAFETY: nginx passes the mapped zone that `add_zone` set up. The current cycle is still the old one.
+unsafe extern "C" fn init_zone(shared: *mut ngx_shm_zone_t, reused: *mut c_void) -> ngx_int_t {
+    // SAFETY: nginx passes the mapped zone that `add_zone` set up, and the data of the one whose memory it
+    // reuses, if any. The current cycle is still the old one.
     let (zone, memory, previous, log) = unsafe {
         let zone = &*(*shared).data.cast::<Zone>();
-        (zone, take_memory((*shared).shm.addr.cast()), find_zone(ngx_cycle, zone.name), Log::from_raw((*ngx_cycle).log))
+        let previous = reused.cast::<Zone>().as_ref().or_else(|| zones_of(ngx_cycle).find(|old| old.name == zone.name));
+        (zone, take_memory((*shared).shm.addr.cast()), previous, Log::from_raw((*ngx_cycle).log))
     };
     match guard(|| log, || zone.open(memory.ok_or(ConfigError::NoMemory)?, previous)) {
         Some(Ok(())) => return NGX_OK as _,
