@@ -140,6 +140,23 @@ subtest 'a file that another master is rewriting' => sub {
     $nginx->finish;
 };
 
+subtest 'a file that another master is creating' => sub {
+    my $first  = nginx(http_config => zone('z', '1m', 'z.state'), config => 'limit_traffic_count zone=z;')->allow_log('[emerg]');
+    my $path   = $first->path('z.state');
+    my $second = nginx(http_config => zone('z', '1m', $path), config => 'limit_traffic_count zone=z;');
+    open my $lock, '>', "$path.0.new" or die "open: $!\n";
+    flock $lock, LOCK_EX or die "flock: $!\n";
+    my ($has_started, $output) = $first->try_start;
+    close $lock;
+    ok !$has_started, 'the start fails';
+    like $output, qr/is being rewritten by another nginx/, 'and says why';
+    ok !-e $path, 'no file was made';
+    is $first->start->admitted('/'),  5, 'the claim of a master that has died stops nobody';
+    is $second->start->admitted('/'), 0, 'a second master shares the file';
+    is_deeply [ glob "$path?*" ], [], 'the claim is gone';
+    $_->finish for $first, $second;
+};
+
 subtest 'nginx -t writes nothing' => sub {
     my ($nginx, $file) = with_history();
     my $passes = sub {

@@ -7,7 +7,10 @@ use FindBin;
 use lib "$FindBin::Bin/../lib";
 use Test::Traffic;
 
-use Test::Traffic::Env qw(time_scale);
+use List::Util qw(sum);
+
+use Test::Traffic::Env  qw(time_scale);
+use Test::Traffic::Util qw(read_file);
 
 sub zone { my ($size) = @_; return "limit_traffic_conn_zone \$arg_key zone=busy:$size;" }
 
@@ -177,6 +180,27 @@ subtest 'a draining worker outlives its zone' => sub {
         is finish_request($request), 200, 'served';
         $nginx->finish;
     }
+};
+
+subtest 'watching the workers costs no more with many zones' => sub {
+    my @zones = map { "z$_" } 1 .. 100;
+    my $nginx = start(
+        workers     => 1,
+        http_config => zone('1m') . join('', map { "limit_traffic_conn_zone all zone=$_:32k;" } @zones),
+        config      => join('', map { "limit_traffic_conn zone=$_ max=9;" } @zones) . <<'END');
+    location /hold { proxy_pass http://127.0.0.1:$TEST_NGINX_BACKEND_PORT; proxy_set_header X-Worker $pid; }
+END
+    my ($draining, $doomed) = map { my $request = hold($nginx, 'a'); $nginx->reload; $request } 1 .. 2;
+    my @workers = ($draining->{worker}, $nginx->workers);
+    my $reads   = sub {
+        return sum map { read_file("/proc/$_/io") =~ /^syscr: (\d+)/m } @workers;
+    };
+    my ($before, $began) = ($reads->(), now());
+    $nginx->kill_workers($doomed->{worker});
+    $nginx->error_log->wait_for('released 1 slots', scalar @zones);
+    cmp_ok $reads->() - $before, '<', 150 * (1 + now() - $began), 'the kernel is asked per worker, not per zone';
+    is finish_request($draining), 200, 'the other is served';
+    $nginx->finish;
 };
 
 done_testing;

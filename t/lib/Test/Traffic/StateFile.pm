@@ -17,6 +17,8 @@ my %FIELDS = (
     boot_id    => [ 32, 'a36' ],
     last_used  => [ 72, 'q<' ],
     wall_lead  => [ 80, 'q<' ],
+    has_lead   => [ 88, 'Q<' ],
+    boot_lead  => [ 96, 'q<' ],
 );
 my $SECOND = 1_000_000_000;
 
@@ -60,6 +62,12 @@ sub reboot {
     my ($self, %options) = @_;
     $self->set_field(boot_id => '00000000-0000-4000-8000-000000000000');
     return $self->set_field(wall_lead => (time - $options{down}) * $SECOND - $self->field('last_used'));
+}
+
+# As the first release writes it, which does not tie its clock to the machine's uptime.
+sub forget_boot_lead {
+    my ($self) = @_;
+    return $self->set_field(has_lead => 0)->set_field(boot_lead => 0);
 }
 
 # As if the file's own steady clock had been `$seconds` further on throughout.
