@@ -104,7 +104,7 @@ subtest 'a zone off screen' => sub {
     is $browser->evaluate('seen.calls.filter(url => url.includes("/plans/")).length'), 0, 'from the poll of all zones';
 
     $nginx->finish;
-    shows '#notice', qr/each list is from the time beside its title/, 'the notice of an outage does not speak for the lists';
+    shows '#notice', qr/each list is from the time below it/, 'the notice of an outage does not speak for the lists';
     is $browser->text("$PLANS .rules .age"), $age, 'which keep their times';
 };
 

@@ -76,7 +76,7 @@ async function poll() {
       put(find("#updated"), `Updated ${clock(answeredAt)}`);
     } catch (error) {
       since = undefined;
-      const age = answeredAt ? `The figures are from ${clock(answeredAt)}, and each list is from the time beside its title. ` : "";
+      const age = answeredAt ? `The figures are from ${clock(answeredAt)}, and each list is from the time below it. ` : "";
       failure = `The API is not answering: ${error.message}. ${age}Still trying.`;
     }
     put(find("#notice"), failure);
