@@ -216,7 +216,7 @@ impl Client {
             state.request_ops_sent += request_ops;
             state.last_ticket += 1;
             state.sent.insert(state.last_ticket, Sent { pending, at, request_ops });
-            orders.push(Order { ticket: state.last_ticket, call, deadline: at + self.timeout });
+            orders.push(Order { ticket: state.last_ticket, call });
         }
         self.thread.send(orders);
         state.give_up(if self.thread.is_alive() { self.timeout.max(LONGEST_WAIT) } else { Duration::ZERO });

@@ -1,4 +1,4 @@
-//! The thread that talks to a store. It is given calls, and answers each by its deadline.
+//! The thread that talks to a store. It is given calls, and answers each within the timeout.
 //!
 //! `router` knows which `node` has a key, from what `discovery` finds out. A node keeps one `link`,
 //! and is the circuit breaker for it. A call is sent again only after a reply that says it did not run.
@@ -25,7 +25,6 @@ use router::Router;
 pub(crate) struct Order {
     pub ticket: u64,
     pub call: Call,
-    pub deadline: Instant,
 }
 
 enum Task {
@@ -129,11 +128,13 @@ async fn serve(config: Config, mut inbox: UnboundedReceiver<Task>, outbox: Outbo
                 continue;
             }
         };
-        for Order { ticket, call, deadline } in orders {
+        for Order { ticket, call } in orders {
             let (router, reply) = (Rc::clone(&router), Reply { outbox: Rc::clone(&outbox), ticket, reply: None });
             spawn_local(async move {
                 let mut reply = reply;
-                reply.reply = router.call(&call, deadline).await.map(|bytes| (bytes, (deadline - timeout).elapsed()));
+                // The time that this thread waits for a processor says nothing of the store.
+                let sent = Instant::now();
+                reply.reply = router.call(&call, sent + timeout).await.map(|bytes| (bytes, sent.elapsed()));
             });
         }
     }
