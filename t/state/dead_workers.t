@@ -190,16 +190,18 @@ subtest 'watching the workers costs no more with many zones' => sub {
         config      => join('', map { "limit_traffic_conn zone=$_ max=9;" } @zones) . <<'END');
     location /hold { proxy_pass http://127.0.0.1:$TEST_NGINX_BACKEND_PORT; proxy_set_header X-Worker $pid; }
 END
-    my ($draining, $doomed) = map { my $request = hold($nginx, 'a'); $nginx->reload; $request } 1 .. 2;
-    my @workers = ($draining->{worker}, $nginx->workers);
+    my ($doomed, @draining) = map { my $request = hold($nginx, 'a'); $nginx->reload; $request } 1 .. 4;
+    my @workers = ((map { $_->{worker} } @draining), $nginx->workers);
     my $reads   = sub {
         return sum map { read_file("/proc/$_/io") =~ /^syscr: (\d+)/m } @workers;
     };
     my ($before, $began) = ($reads->(), now());
     $nginx->kill_workers($doomed->{worker});
     $nginx->error_log->wait_for('released 1 slots', scalar @zones);
-    cmp_ok $reads->() - $before, '<', 150 * (1 + now() - $began), 'the kernel is asked per worker, not per zone';
-    is finish_request($draining), 200, 'the other is served';
+    my $count = $reads->() - $before;
+    cmp_ok $count, '>', 0, 'the workers read /proc';
+    cmp_ok $count, '<', 200 * (1 + now() - $began), "per worker, not per zone: $count reads";
+    is finish_request($_), 200, 'the others are served' for @draining;
     $nginx->finish;
 };
 

@@ -62,7 +62,7 @@ struct Replacement {
 
 /// What a new file replaces. Either holds a lock through its map, until it is dropped.
 enum Source {
-    File { old: Mapped, is_on_clock: bool },
+    File { old: Box<Mapped>, is_on_clock: bool },
     Nothing { _claim: Claim },
 }
 
@@ -126,7 +126,7 @@ impl StateFile {
         let is_ours = in_use.is_some_and(|in_use| in_use.mapped.id == old.id);
         let is_on_clock = is_ours || old.stamp().is_on_clock_of(&Stamp::now(), clock::monotonic());
         if !is_on_clock || old.header.table_size != size {
-            return Self::replace(path, size, old.table.secret(), Source::File { old, is_on_clock });
+            return Self::replace(path, size, old.table.secret(), Source::File { old: Box::new(old), is_on_clock });
         }
         old.header.fill_holes(&file)?;
         file.unlock().map_err(failed("unlocked"))?;
