@@ -10,7 +10,18 @@ use super::{ConfigError, MainConf};
 use crate::nginx::{Conf, Word};
 use crate::store::{OnError, Store};
 
-const PARAMETERS: &[&str] = &["cluster", "sentinel=", "timeout=", "on_error=", "prefix=", "password_file=", "ca_file="];
+const PARAMETERS: &[&str] = &[
+    "cluster",
+    "sentinel=",
+    "timeout=",
+    "on_error=",
+    "prefix=",
+    "password_file=",
+    "ca_file=",
+    "cert_file=",
+    "key_file=",
+    "tls_name=",
+];
 const DEFAULT_TIMEOUT: Duration = Duration::from_millis(50);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -39,16 +50,30 @@ pub fn read_store(conf: &Conf, main: &mut MainConf) -> Result<(), ConfigError> {
     let timeout = parameters.read("timeout=", read_timeout)?.unwrap_or(DEFAULT_TIMEOUT);
     let prefix = parameters.read("prefix=", read_prefix)?.unwrap_or(b"lt:");
     let password = parameters.read("password_file=", |file| read_password(conf, file))?;
-    let authorities = parameters.read("ca_file=", |file| read_file(conf, file, |path| fs::read(path)))?;
+    let read_pem = |file| read_file(conf, file, |path| fs::read(path));
+    let authorities = parameters.read("ca_file=", read_pem)?;
+    let client_certificate = match (parameters.get("cert_file="), parameters.get("key_file=")) {
+        (Some(chain), Some(key)) => Some((read_pem(chain)?, read_pem(key)?)),
+        (Some(chain), None) => return Err(ConfigError::Needs(chain.word, "key_file")),
+        (None, Some(key)) => return Err(ConfigError::Needs(key.word, "cert_file")),
+        (None, None) => None,
+    };
     let on_error = parameters.read("on_error=", |policy| {
         let find = |text: &[u8]| OnError::ALL.into_iter().find(|policy| policy.name().as_bytes() == text);
         policy.expect("policy", "\"local\", \"allow\" or \"reject\"", find)
     })?;
 
     let urls: Vec<&str> = urls.iter().map(|url| str::from_utf8(url.0).unwrap_or_default()).collect();
-    let config = Config::new(&urls, layout, timeout, prefix, password.as_deref(), authorities.as_deref());
-    let store =
-        Store::new(name, config.map_err(|error| ConfigError::Store(name, error))?, on_error.unwrap_or(OnError::Local))?;
+    let invalid = |error| ConfigError::Store(name, error);
+    let mut config =
+        Config::new(&urls, layout, timeout, prefix, password.as_deref(), authorities.as_deref()).map_err(invalid)?;
+    if let Some((chain, key)) = client_certificate {
+        config.set_client_certificate(&chain, &key).map_err(invalid)?;
+    }
+    if let Some(tls_name) = parameters.get("tls_name=") {
+        config.set_tls_name(tls_name.value.0).map_err(invalid)?;
+    }
+    let store = Store::new(name, config, on_error.unwrap_or(OnError::Local))?;
     main.stores.push(conf.keep(store)?);
     Ok(())
 }

@@ -72,6 +72,46 @@ sub split_migration {
     return $nginx->finish;
 }
 
+# A node takes a call with several records only if it has them all, and a new key has none.
+sub new_key_during_migration {
+    my $cluster = cluster();
+    my $nginx   = machine( $cluster->url, %SITE, workers => 1 );
+    my ( $one, $two, $three ) = map { $cluster->key_on( 0, $_ ) } qw(one two three);
+    my @seen;
+    $cluster->migrate( $one, 0, 1, sub { push @seen, $nginx->statuses("/?b=$one") } );
+    is join( ' ', splice @seen ), '200 200', 'a new key passes under one limit';
+    $cluster->migrate( $two, 0, 1, sub { push @seen, $nginx->statuses("/?limit=9&a=$two&b=$two") } );
+    is join( ' ', splice @seen ), '503 200', 'under two, on_error applies until the slot has moved';
+    $nginx->statuses("/?b=$three");
+    $cluster->migrate( $three, 0, 1, sub { push @seen, $nginx->statuses("/?b=$three&c=$three") } );
+    is "@seen", '503 503 200', 'as it does to a known key with a conn limit and no request running';
+    is_deeply [ map { $cluster->count( b => $_ ) } $one, $two, $three ], [ 2, 1, 2 ], 'failed calls charge nothing';
+    is_deeply [ $nginx->error_log->lines('store "s"') ],                 [],          'the store was never down';
+    return $nginx->finish;
+}
+
+# A zone's bans are in the slot of the zone's name, and so is a key of that name.
+sub api_during_migration {
+    my $cluster = cluster();
+    my $nginx   = machine(
+        $cluster->url,
+        http_config => 'limit_traffic_count_zone $arg_k zone=z:1m limit=9 window=1h ban=1h store=s;',
+        config      =>
+          'location = / { limit_traffic_count zone=z; empty_gif; } location /api/ { limit_traffic_api write=on; }',
+    );
+    $nginx->statuses('/?k=z');
+    my ($from) = grep { $cluster->node($_)->count( z => 'z' ) } 0 .. 2;
+    my @seen;
+    my $change = sub {
+        $nginx->request('PUT /api/v1/zones/z/bans?key=other&for=1h');
+        my $ban = ( () = $cluster->names('*ban-details*') ) ? 'stored' : 'missing';
+        push @seen, "$ban " . $nginx->request('DELETE /api/v1/zones/z/keys?key=z')->{status};
+    };
+    $cluster->migrate( 'z', $from, ( $from + 1 ) % 3, $change );
+    is "$seen[0], $seen[-1]", 'missing 503, stored 200', 'a first ban and a reset fail until the slot has moved';
+    return $nginx->finish;
+}
+
 # The release of a key's last slot removes the key from under the script.
 sub slot_released_during_migration {
     my $cluster = cluster();
@@ -103,9 +143,42 @@ sub lost_node {
     eventually( sub { $cluster->node(1)->count( b => $kept ) }, 0, 'which spends nothing' );
     $cluster->node(0)->start;
     $nginx->error_log->wait_for('store "s" is up again');
-    is $nginx->statuses(@paths), '200 200 200', 'until the node is back';
+    is $nginx->statuses(@paths), '200 200 200',                                              'until the node is back';
     is join( ' ', map { /is (down|up)/ } $nginx->error_log->lines('store "s"') ), 'down up', 'one line for each change';
     return $nginx->finish;
+}
+
+# The other nodes declare the lost one failed after `cluster-node-timeout`.
+sub node_declared_failed {
+    my ( $needs_full_coverage, $statuses ) = @_;
+    my $cluster = cluster( config => "cluster-require-full-coverage $needs_full_coverage\n" );
+    my $nginx   = machine( $cluster->url, %SITE, workers => 1 );
+    my @paths   = map { '/?b=' . $cluster->key_on($_) } 0 .. 2;
+    my @others  = map { $cluster->node($_) } 1, 2;
+    $cluster->node(0)->stop;
+    $_->command(qw(CONFIG SET cluster-node-timeout 2000)) for @others;
+    for my $node (@others) {
+        wait_until( 'the verdict', sub { $node->command(qw(CLUSTER INFO)) =~ /cluster_slots_fail:[1-9]/ } );
+    }
+    eventually( sub { $nginx->statuses(@paths) }, $statuses, 'on_error applies where the cluster refuses' );
+    return $nginx->finish;
+}
+
+# Like a proxy before several shards, it refuses keys in different slots and hides the CLUSTER command.
+sub endpoint_without_slots {
+    my $redis = redis( config => "cluster-enabled yes\nrename-command CLUSTER HIDDEN\n" );
+    $redis->command( qw(HIDDEN ADDSLOTS), 0 .. 16_383 );
+    wait_until( 'the slots', sub { $redis->command(qw(HIDDEN INFO)) =~ /cluster_state:ok/ } );
+    my $nginx = machine( $redis->url . ' cluster', %SITE );
+    is $nginx->statuses( ('/?limit=2&a=one&b=two&c=three') x 3 ), '200 200 503', 'limits in three slots hold';
+    eventually( sub { $redis->count( b => 'two' ) }, 2, 'and a refusal spends nothing' );
+    is_deeply [ $nginx->error_log->lines('store "s"') ], [], 'the store was never down';
+    $nginx->finish;
+
+    my $apart = machine( join( ' ', $redis->url, redis()->url, 'cluster' ), %SITE );
+    like join( '', $apart->error_log->wait_for('store "s" is down') ), qr/must be the store's only URL/,
+      'two such servers are not taken for one store';
+    return $apart->finish;
 }
 
 sub cluster_not_declared {
@@ -124,5 +197,12 @@ side_by_side(
     'a request ends while its conn slot is moving' => \&slot_released_during_migration,
     'a node is lost'                               => \&lost_node,
     'a node is named without "cluster"'            => \&cluster_not_declared,
+);
+side_by_side(
+    'a slot moves while its keys are new'      => \&new_key_during_migration,
+    'a slot moves under the API'               => \&api_during_migration,
+    'a node fails, and all slots are required' => sub { node_declared_failed( yes => '503 503 503' ) },
+    'a node fails, and they are not'           => sub { node_declared_failed( no  => '503 200 200' ) },
+    'an endpoint has no CLUSTER SLOTS'         => \&endpoint_without_slots,
 );
 done_testing;

@@ -106,14 +106,83 @@ sub tls {
     works( 'a certificate for the address', $url, store => $trust );
     works( 'one for the name',         'rediss://store.test:' . $by_name->port, store => $trust, env => $hosts );
     works( "the system's authorities", $url, env => { SSL_CERT_FILE => $ours->file } );
-    fails( 'one for another name', qr/not valid for name/,       'rediss://' . $by_name->address, store => $trust );
-    fails( 'another issuer',       qr/invalid peer certificate/, $url, store => 'ca_file=' . $theirs->file );
+    my ( $other_name, $name_advice ) = ( 'rediss://' . $by_name->address, qr/not valid for name.*set "tls_name="/ );
+    fails( 'one for another name', $name_advice, $other_name, store => $trust );
+    works( 'unless that is the TLS name', $other_name, store => "$trust tls_name=store.test" );
+    fails( "which takes the host's place", $name_advice, $url, store => "$trust tls_name=store.test" );
+
+    my $issuer_advice = qr/invalid peer certificate.*its issuer in "ca_file="/;
+    fails( 'another issuer',                     $issuer_advice, $url, store => 'ca_file=' . $theirs->file );
+    fails( 'one that the system does not trust', $issuer_advice, $url, env   => { SSL_CERT_FILE => $theirs->file } );
     fails(
-        'one that the system does not trust',
-        qr/invalid peer certificate/,
-        $url, env => { SSL_CERT_FILE => $theirs->file }
+        'a server without TLS',
+        qr/speaks TLS on this port/,
+        'rediss://' . redis()->address,
+        store => "$trust timeout=100ms"
     );
     return fails( 'no TLS', qr/\(127\.0\.0\.1:/, $by_address->url );
+}
+
+sub unfit_server_certificates {
+    my $authority = Test::Store::Authority->new;
+    my %options   = (
+        'renew the server'  => [ days       => -1 ],
+        'with CA:FALSE'     => [ extensions => ['basicConstraints=CA:TRUE'] ],
+        'allows serverAuth' => [ extensions => ['extendedKeyUsage=clientAuth'] ],
+    );
+    for my $advice ( sort keys %options ) {
+        my $redis = redis( config => $authority->server_config( 'IP:127.0.0.1', @{ $options{$advice} } ) );
+        fails(
+            "one that needs \"$advice\"",
+            qr/$advice/,
+            'rediss://' . $redis->address,
+            store => 'ca_file=' . $authority->file
+        );
+    }
+    return;
+}
+
+# Tests may run as root, who can open any file, so these cannot be read for other reasons.
+sub unreadable_system_certificates {
+    my $authority = Test::Store::Authority->new;
+    my $redis     = redis( config => $authority->server_config('IP:127.0.0.1') );
+    my ( $url, $dir ) = ( 'rediss://' . $redis->address, $redis->socket_path . '.certificates' );
+    my %system = ( env => { SSL_CERT_DIR => $dir, SSL_CERT_FILE => "$dir/missing.pem" } );
+    write_file( "$dir/damaged.pem", "-----BEGIN CERTIFICATE-----\n!\n-----END CERTIFICATE-----\n" );
+    works( 'ca_file= needs none of them', $url, %system, store => 'ca_file=' . $authority->file );
+    fails( 'without it one is needed', qr/no readable authorities.*missing\.pem.*"ca_file="/, $url, %system );
+    write_file( "$dir/authority.pem", read_file( $authority->file ) );
+    return works( 'and one is enough', $url, %system );
+}
+
+sub client_certificates {
+    my ($version) = @_;
+    my ( $ours, $theirs ) = map { Test::Store::Authority->new } 1, 2;
+    my $config = $ours->server_config('IP:127.0.0.1') . "tls-auth-clients yes\ntls-protocols $version\n";
+    my ( $open, $guarded ) = ( redis( config => $config ), redis( config => $config, password => 'secret' ) );
+    my $trust = ' ca_file=' . $ours->file;
+    my ( $url, $with_password ) =
+      ( 'rediss://' . $open->address . $trust, 'rediss://:secret@' . $guarded->address . $trust );
+    works( 'one that the server trusts',
+        $with_password, store => $ours->client_parameters( extensions => ['extendedKeyUsage=clientAuth'] ) );
+    works( 'one without extensions', $url, store => $ours->client_parameters );
+    fails( 'none', qr/set "cert_file=" and "key_file="/, $_ ) for $url, $with_password;
+    fails( 'one of another issuer', qr/server trusts its issuer/, $url, store => $theirs->client_parameters );
+    return fails( 'an old one', qr/"cert_file=" has not expired/, $url,
+        store => $ours->client_parameters( days => -1 ) );
+}
+
+sub cluster_that_announces_addresses {
+    my $authority = Test::Store::Authority->new;
+    my $config    = $authority->server_config('DNS:store.test') . "tls-cluster yes\ntls-auth-clients yes\n";
+    my $cluster   = cluster( config => $config );
+    my $url       = join ' ', 'rediss://store.test:' . $cluster->node(0)->port, 'cluster ca_file=' . $authority->file,
+      $authority->client_parameters;
+    my $hosts = hosts( $cluster->node(0)->socket_path . '.hosts', '127.0.0.1' );
+    fails( 'its certificate lacks them', qr/\(127\.0\.0\.1:.*set "tls_name="/, $url, env => $hosts );
+    my $nginx = machine( "$url tls_name=store.test", %SITE, env => $hosts );
+    is $nginx->statuses( map { '/?k=' . $cluster->key_on($_) } 0 .. 2 ), '200 200 200', 'a TLS name serves every node';
+    return $nginx->finish;
 }
 
 # The user is the one that the manual gives, and the requests run every command of the scripts.
@@ -165,6 +234,14 @@ side_by_side(
     'passwords'             => \&passwords,
     'sentinels'             => \&sentinels,
     'host names'            => \&host_names,
-    redis()->is_version_5 ? () : ( 'TLS' => \&tls, 'a cluster with TLS and a user' => \&cluster_with_tls_and_user ),
 );
+side_by_side(
+    'TLS'                                => \&tls,
+    'unfit server certificates'          => \&unfit_server_certificates,
+    'unreadable system certificates'     => \&unreadable_system_certificates,
+    'client certificates in TLS 1.2'     => sub { client_certificates('TLSv1.2') },
+    'client certificates in TLS 1.3'     => sub { client_certificates('TLSv1.3') },
+    'a cluster that announces addresses' => \&cluster_that_announces_addresses,
+    'a cluster with TLS and a user'      => \&cluster_with_tls_and_user,
+) if !redis()->is_version_5;
 done_testing;

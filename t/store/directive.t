@@ -55,6 +55,17 @@ my @STORE_ERRORS = (
     "s $TLS ca_file=password"     => 'store "s" has no valid PEM certificate in its "ca_file="',
     "s $TLS ca_file=damaged"      => 'store "s" has no valid PEM certificate in its "ca_file="',
     "s $URL ca_file=authority"    => 'store "s" needs "rediss://" URLs for "ca_file="',
+    "s $URL tls_name=store.test"  => 'store "s" needs "rediss://" URLs for "tls_name="',
+    ( map { ( "s $TLS tls_name=$_" => 'store "s" has an invalid "tls_name="' ) } '', qw(*.test store.test:6379 $host) ),
+    "s $TLS cert_file=cert"                           => '"cert_file=cert" needs the "key_file" parameter',
+    "s $TLS key_file=key"                             => '"key_file=key" needs the "cert_file" parameter',
+    "s $TLS $URL cluster cert_file=cert key_file=key" => 'store "s" needs "rediss://" URLs for "cert_file="',
+    "s $TLS cert_file=cert key_file=missing"          => '/missing" (No such file or directory',
+    "s $TLS cert_file=key key_file=key"               => 'store "s" has no valid PEM certificate in its "cert_file="',
+    "s $TLS cert_file=damaged key_file=key"           => 'store "s" has no valid PEM certificate in its "cert_file="',
+    "s $TLS cert_file=cert key_file=password"         => 'store "s" has no PEM private key in its "key_file="',
+    "s $TLS cert_file=cert key_file=damaged_key"      => 'store "s" has an unusable key in its "key_file="',
+    "s $TLS cert_file=authority key_file=key" => 'store "s" has a "key_file=" that does not belong to the first',
 );
 my @ZONE_ERRORS = (
     "$ZONE store=other"              => 'unknown store "other"',
@@ -75,13 +86,18 @@ my @ZONE_ERRORS = (
 );
 
 sub errors {
+    my $authority = Test::Store::Authority->new;
+    my ( $cert, $key ) = map { read_file($_) } $authority->issue;
     my $nginx = nginx(
         files => {
-            password  => "my-secret\n",
-            empty     => "\nmy-secret\n",
-            binary    => "my-secret\xff",
-            damaged   => "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
-            authority => read_file( Test::Store::Authority->new->file ),
+            password    => "my-secret\n",
+            empty       => "\nmy-secret\n",
+            binary      => "my-secret\xff",
+            damaged     => "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
+            authority   => read_file( $authority->file ),
+            cert        => $cert,
+            key         => $key,
+            damaged_key => $key =~ s/\n.*\n(?=-)/\nAAAA\n/sr,
         }
     );
     my $is_refused = sub {

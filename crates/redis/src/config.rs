@@ -1,11 +1,12 @@
 //! Where a store is, and how to sign in. No error made here quotes a URL, which may hold a password.
 
+mod tls;
+
 use std::time::Duration;
 
-use redis::io::tcp::TcpSettings;
-use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo, TlsCertificates};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo};
+
+use tls::Tls;
 
 /// What the URLs lead to.
 #[derive(Clone, Debug)]
@@ -34,10 +35,18 @@ pub enum ConfigError {
     ClusterDatabase,
     #[error("has a password both in a URL and in \"password_file=\"")]
     TwoPasswords,
-    #[error("needs \"rediss://\" URLs for \"ca_file=\"")]
-    CertificatesWithoutTls,
-    #[error("has no valid PEM certificate in its \"ca_file=\"")]
-    Certificates,
+    #[error("needs \"rediss://\" URLs for \"{0}\"")]
+    NeedsTls(&'static str),
+    #[error("has no valid PEM certificate in its \"{0}\"")]
+    Certificates(&'static str),
+    #[error("has no PEM private key in its \"key_file=\", it must be one without a passphrase")]
+    NoKey,
+    #[error("has an unusable key in its \"key_file=\", it must be RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519")]
+    KeyType,
+    #[error("has a \"key_file=\" that does not belong to the first certificate in its \"cert_file=\"")]
+    OtherKey,
+    #[error("has an invalid \"tls_name=\", it must be a host name or an address, without a port or a wildcard")]
+    TlsName,
 }
 
 /// A store's checked settings.
@@ -50,6 +59,7 @@ pub struct Config {
     pub(crate) seeds: Vec<ConnectionInfo>,
     /// How to sign in to the servers that they point to.
     node_login: RedisConnectionInfo,
+    pub(crate) tls: Tls,
 }
 
 impl Config {
@@ -62,7 +72,7 @@ impl Config {
         password: Option<&str>,
         authorities: Option<&[u8]>,
     ) -> Result<Self, ConfigError> {
-        let parse = |(index, url): (usize, &&str)| parse_url(index + 1, url, authorities);
+        let parse = |(index, url): (usize, &&str)| parse_url(index + 1, url);
         let seeds = urls.iter().enumerate().map(parse).collect::<Result<Vec<_>, _>>()?;
         let first = seeds.first().ok_or(ConfigError::NoUrl)?.redis_settings().clone();
         let has_password = |seed: &ConnectionInfo| seed.redis_settings().password().is_some();
@@ -89,7 +99,26 @@ impl Config {
             _ => first,
         });
         let seeds = seeds.iter().map(|seed| seed.clone().set_redis_settings(login_of(seed))).collect();
-        Ok(Self { layout, timeout, prefix: prefix.to_vec(), seeds, node_login })
+        let mut config = Self { layout, timeout, prefix: prefix.to_vec(), seeds, node_login, tls: Tls::default() };
+        if let Some(pem) = authorities {
+            config.tls_for("ca_file=")?.set_authorities(pem)?;
+        }
+        Ok(config)
+    }
+
+    /// Shows this certificate to servers that ask for one. Both are PEM, and `chain` begins with the client's own.
+    pub fn set_client_certificate(&mut self, chain: &[u8], key: &[u8]) -> Result<(), ConfigError> {
+        self.tls_for("cert_file=")?.set_client_certificate(chain, key)
+    }
+
+    /// Checks every server's certificate for this name, in place of the host that it was reached at.
+    pub fn set_tls_name(&mut self, name: &[u8]) -> Result<(), ConfigError> {
+        self.tls_for("tls_name=")?.set_name(name)
+    }
+
+    fn tls_for(&mut self, parameter: &'static str) -> Result<&mut Tls, ConfigError> {
+        let all_speak_tls = self.seeds.iter().all(|seed| matches!(seed.addr(), ConnectionAddr::TcpTls { .. }));
+        all_speak_tls.then_some(&mut self.tls).ok_or(ConfigError::NeedsTls(parameter))
     }
 
     /// A server that a seed has pointed to. It speaks TLS if the first seed does.
@@ -113,21 +142,13 @@ impl Config {
     }
 }
 
-fn parse_url(place: usize, url: &str, authorities: Option<&[u8]>) -> Result<ConnectionInfo, ConfigError> {
+fn parse_url(place: usize, url: &str) -> Result<ConnectionInfo, ConfigError> {
     let info = url.into_connection_info().map_err(|error| {
         // Up to the detail, which could quote the URL.
         ConfigError::Url(place, error.to_string().split(" - ").next().unwrap_or_default().to_owned())
     })?;
-    let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true));
-    match (info.addr(), authorities) {
-        (ConnectionAddr::TcpTls { insecure: true, .. }, _) => Err(ConfigError::Insecure),
-        (_, None) => Ok(info),
-        (ConnectionAddr::TcpTls { .. }, Some(pem)) => {
-            CertificateDer::from_pem_slice(pem).map_err(|_| ConfigError::Certificates)?;
-            let certificates = TlsCertificates { client_tls: None, root_cert: Some(pem.to_vec()) };
-            let client = redis::Client::build_with_tls(info, certificates).map_err(|_| ConfigError::Certificates)?;
-            Ok(client.get_connection_info().clone())
-        }
-        (_, Some(_)) => Err(ConfigError::CertificatesWithoutTls),
+    match info.addr() {
+        ConnectionAddr::TcpTls { insecure: true, .. } => Err(ConfigError::Insecure),
+        _ => Ok(info),
     }
 }

@@ -1,14 +1,18 @@
 //! One connection to one server: running scripts on it, and judging its health.
 
+mod connection;
+mod progress;
+
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use redis::aio::{ConnectionLike, MultiplexedConnection};
-use redis::{AsyncConnectionConfig, ConnectionInfo, RedisError, RedisResult, Value};
+use redis::{RedisError, RedisResult, Value};
 use tokio::sync::watch;
 use tokio::time::timeout_at;
 
 use crate::script::{Call, Reader};
+pub use connection::Connection;
+pub use progress::{Progress, renewed};
 
 /// One late call may be a hiccup; this many, one after another, are an outage.
 const LATE_CALLS_TO_BREAK: u8 = 2;
@@ -23,18 +27,9 @@ pub enum Failure {
     Failed,
 }
 
-pub async fn connect(info: &ConnectionInfo, timeout: Duration) -> RedisResult<MultiplexedConnection> {
-    // Name lookup, TLS and signing in take several round trips.
-    let patience = (timeout * 4).max(Duration::from_secs(1));
-    let config =
-        AsyncConnectionConfig::new().set_connection_timeout(Some(patience)).set_response_timeout(Some(patience));
-    // A user with the manual's ACL may not call `CLIENT SETINFO`, and each try would be in the store's ACL log.
-    let info = info.clone().set_redis_settings(info.redis_settings().clone().set_skip_set_lib_name());
-    redis::Client::open(info)?.get_multiplexed_async_connection_with_config(&config).await
-}
-
 pub struct Link {
-    connection: MultiplexedConnection,
+    connection: Connection,
+    timeout: Duration,
     /// A moment here, and the store's time in microseconds at or after it.
     clocks: Cell<Option<(Instant, u64)>>,
     /// How many in a row, and when the last of them was given up.
@@ -46,9 +41,10 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(connection: MultiplexedConnection) -> Self {
+    pub fn new(connection: Connection, timeout: Duration) -> Self {
         Self {
             connection,
+            timeout,
             clocks: Cell::new(None),
             late_calls: Cell::new(None),
             was_dropped: Cell::new(false),
@@ -57,13 +53,20 @@ impl Link {
     }
 
     /// The script's own part of the reply. `asking` follows a temporary redirection.
-    pub async fn call(&self, call: &Call, deadline: Instant, asking: bool) -> Result<Vec<u8>, Failure> {
-        let sent = Instant::now();
-        let mut reply = match timeout_at(deadline.into(), self.run(call, deadline, asking)).await {
-            Ok(Ok(Value::BulkString(reply))) => reply,
-            Ok(Ok(_)) => return Err(self.give_up("unexpected reply".into())),
-            Ok(Err(error)) => return Err(self.judge(&error)),
-            Err(_) => return Err(self.note_late(sent)),
+    pub async fn call(&self, call: &Call, mut deadline: Instant, asking: bool) -> Result<Vec<u8>, Failure> {
+        // Calls wait for a link's first probe, so that one does not risk a second round trip.
+        let mut with_source = self.clocks.get().is_none();
+        let (sent, mut reply) = loop {
+            let sent = Instant::now();
+            match timeout_at(deadline.into(), self.run(call, deadline, asking, with_source)).await {
+                Ok(Ok(Value::BulkString(reply))) => break (sent, reply),
+                Ok(Ok(_)) => return Err(self.give_up("unexpected reply".into())),
+                Ok(Err(error)) if error.code() == Some("NOSCRIPT") && !with_source => {
+                    (with_source, deadline) = (true, renewed(deadline, self.timeout));
+                }
+                Ok(Err(error)) => return Err(self.judge(&error)),
+                Err(_) => return Err(self.note_late(sent)),
+            }
         };
         let [store_time, was_late] = Reader(&reply).numbers().ok_or_else(|| self.give_up("short reply".into()))?;
         self.clocks.set(Some((sent, store_time)));
@@ -75,25 +78,19 @@ impl Link {
         Ok(reply)
     }
 
-    async fn run(&self, call: &Call, deadline: Instant, asking: bool) -> RedisResult<Value> {
+    async fn run(&self, call: &Call, deadline: Instant, asking: bool, with_source: bool) -> RedisResult<Value> {
         // Should the store stall, what it finds in its buffers afterwards charges nothing.
         let deadline = self.clocks.get().map_or(f64::INFINITY, |(then, store_time)| {
             store_time as f64 + deadline.saturating_duration_since(then).as_micros() as f64
         });
-        let send = async |verb: &str, script: &str| {
-            let mut pipeline = redis::pipe();
-            if asking {
-                pipeline.cmd("ASKING");
-            }
-            pipeline.cmd(verb).arg(script).arg(call.keys.len()).arg(&call.keys);
-            pipeline.arg(&deadline.to_le_bytes()).arg(&call.input);
-            let mut replies = self.connection.clone().req_packed_commands(&pipeline, 0, pipeline.len()).await?;
-            replies.pop().unwrap_or(Value::Nil).extract_error()
-        };
-        match send("EVALSHA", &call.script.hash).await {
-            Err(error) if error.code() == Some("NOSCRIPT") => send("EVAL", call.script.source).await,
-            result => result,
+        let (verb, script) = if with_source { ("EVAL", call.script.source) } else { ("EVALSHA", &**call.script.hash) };
+        let mut pipeline = redis::pipe();
+        if asking {
+            pipeline.cmd("ASKING");
         }
+        pipeline.cmd(verb).arg(script).arg(call.keys.len()).arg(&call.keys);
+        pipeline.arg(&deadline.to_le_bytes()).arg(&call.input);
+        self.connection.send(&pipeline).await
     }
 
     fn judge(&self, error: &RedisError) -> Failure {
@@ -102,14 +99,14 @@ impl Link {
             (code, Some((host, port))) => {
                 Failure::Redirected { host: host.to_owned(), port, is_temporary: code == Some("ASK") }
             }
-            // A migration has split the keys of one call, or disowned one that the script has just
-            // emptied. That says nothing of the server.
+            // While a slot migrates, a node refuses a call that has only some of its keys there, and
+            // disowns a key that the script has just emptied. That says nothing of the server.
             (Some("TRYAGAIN"), _) => Failure::Failed,
             _ if error.detail().is_some_and(|detail| detail.contains("non local key")) => Failure::Failed,
             (Some("CROSSSLOT"), _) => self.give_up("this server needs \"cluster\"".into()),
             _ => {
                 self.was_dropped.set(error.is_connection_dropped());
-                self.give_up(error.to_string())
+                self.give_up(self.connection.explain(error))
             }
         }
     }

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use redis::ConnectionInfo;
 use tokio::sync::{Notify, watch};
 use tokio::task::{AbortHandle, spawn_local};
-use tokio::time::{sleep, timeout, timeout_at};
+use tokio::time::{sleep, timeout};
 
-use super::link::{Failure, Link, connect};
+use super::link::{Connection, Failure, Link, Progress};
+use crate::Config;
 use crate::script::{Call, PROBE};
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
@@ -25,7 +26,8 @@ enum State {
 
 struct Breaker {
     info: ConnectionInfo,
-    timeout: Duration,
+    config: Rc<Config>,
+    progress: Progress,
     state: watch::Sender<State>,
     probe_keys: RefCell<Vec<Vec<u8>>>,
     changed: Rc<Notify>,
@@ -38,9 +40,9 @@ pub struct Node {
 
 impl Node {
     /// Connects in the background, and tells `changed` of each change of health.
-    pub fn start(info: ConnectionInfo, timeout: Duration, changed: Rc<Notify>) -> Self {
-        let state = watch::Sender::new(State::Connecting);
-        let breaker = Rc::new(Breaker { info, timeout, state, probe_keys: RefCell::default(), changed });
+    pub fn start(info: ConnectionInfo, config: Rc<Config>, changed: Rc<Notify>) -> Self {
+        let (state, progress) = (watch::Sender::new(State::Connecting), Progress::new(config.timeout));
+        let breaker = Rc::new(Breaker { info, config, progress, state, probe_keys: RefCell::default(), changed });
         Self { task: spawn_local(Rc::clone(&breaker).maintain()).abort_handle(), breaker }
     }
 
@@ -62,11 +64,9 @@ impl Node {
         }
     }
 
-    pub async fn call(&self, call: &Call, deadline: Instant, asking: bool) -> Result<Vec<u8>, Failure> {
-        let mut state = self.breaker.state.subscribe();
-        let tried = state.wait_for(|state| !matches!(state, State::Connecting));
-        let state = timeout_at(deadline.into(), tried).await.ok().and_then(Result::ok).map(|state| state.clone());
-        match state {
+    pub async fn call(&self, call: &Call, mut deadline: Instant, asking: bool) -> Result<Vec<u8>, Failure> {
+        let was_tried = |state: &State| !matches!(state, State::Connecting);
+        match self.breaker.progress.wait_for(&self.breaker.state, was_tried, &mut deadline).await {
             Some(State::Up(link)) => link.call(call, deadline, asking).await,
             _ => Err(Failure::Failed),
         }
@@ -83,9 +83,9 @@ impl Breaker {
     async fn maintain(self: Rc<Self>) {
         let mut is_retry = false;
         loop {
-            let reason = match connect(&self.info, self.timeout).await {
+            let reason = match Connection::open(&self.config, &self.info, &self.progress).await {
                 Ok(connection) => {
-                    let (link, began) = (Rc::new(Link::new(connection)), Instant::now());
+                    let (link, began) = (Rc::new(Link::new(connection, self.config.timeout)), Instant::now());
                     let reason = self.serve(&link).await;
                     let was_sound =
                         matches!(*self.state.borrow(), State::Up(_)) && (!is_retry || began.elapsed() >= RETRY_EVERY);
@@ -97,7 +97,7 @@ impl Breaker {
                     }
                     reason
                 }
-                Err(error) => error.to_string(),
+                Err(reason) => reason,
             };
             // This drops the connection, and with it the commands that it has yet to send.
             self.set(State::Down(reason));
@@ -112,7 +112,8 @@ impl Breaker {
         let mut is_offered = false;
         loop {
             let probe = Call::new(&PROBE, self.probe_keys.borrow().clone());
-            let passed = !matches!(link.call(&probe, Instant::now() + self.timeout, false).await, Err(Failure::Failed));
+            let deadline = Instant::now() + self.config.timeout;
+            let passed = !matches!(link.call(&probe, deadline, false).await, Err(Failure::Failed));
             if passed && !is_offered {
                 is_offered = true;
                 self.set(State::Up(Rc::clone(link)));

@@ -13,10 +13,10 @@ use redis::ConnectionInfo;
 use redis::cluster_routing::Slot;
 use tokio::sync::{Notify, watch};
 use tokio::task::spawn_local;
-use tokio::time::{sleep, timeout, timeout_at};
+use tokio::time::{sleep, timeout};
 
 use super::discovery::{Discovery, Map, host_or_same};
-use super::link::Failure;
+use super::link::{Failure, Progress, renewed};
 use super::node::Node;
 use crate::name::probe_key;
 use crate::script::Call;
@@ -46,7 +46,9 @@ impl Routes {
 }
 
 pub struct Router {
-    config: Config,
+    config: Rc<Config>,
+    /// That of the first discovery, which calls wait for.
+    progress: Progress,
     /// `None` until the first discovery has ended. Routes stay while later ones fail.
     routes: watch::Sender<Option<Result<Rc<Routes>, String>>>,
     /// The masters, and servers that calls have been redirected to since they last changed.
@@ -60,7 +62,8 @@ impl Router {
     pub fn start(config: Config, report: impl Fn(Result<(), String>) + 'static) -> Rc<Self> {
         let routes = watch::Sender::new(None);
         let router = Rc::new(Self {
-            config,
+            progress: Progress::new(config.timeout),
+            config: Rc::new(config),
             routes,
             nodes: RefCell::default(),
             outdated: Notify::new(),
@@ -71,9 +74,10 @@ impl Router {
         router
     }
 
-    pub async fn call(&self, call: &Call, deadline: Instant) -> Option<Vec<u8>> {
-        let mut routes = self.routes.subscribe();
-        let routes = timeout_at(deadline.into(), routes.wait_for(Option::is_some)).await.ok()?.ok()?.clone()?.ok()?;
+    /// `deadline` allows for one round trip. It moves when the store answers in time but another is
+    /// needed: to connect, to follow a redirection, or to send a script that the store lacks.
+    pub async fn call(&self, call: &Call, mut deadline: Instant) -> Option<Vec<u8>> {
+        let routes = self.progress.wait_for(&self.routes, Option::is_some, &mut deadline).await??.ok()?;
         let (mut node, mut asking) = (Rc::clone(routes.node_of(call.keys.first()?)?), false);
         for _ in 0..=MOST_REDIRECTIONS {
             match node.call(call, deadline, asking).await {
@@ -82,7 +86,7 @@ impl Router {
                     if matches!(self.config.layout, Layout::Cluster) =>
                 {
                     node = self.node(&self.config.node(host_or_same(&host, node.info()), port));
-                    asking = is_temporary;
+                    (asking, deadline) = (is_temporary, renewed(deadline, self.config.timeout));
                     self.outdated.notify_one();
                 }
                 Err(_) => break,
@@ -94,7 +98,7 @@ impl Router {
     fn node(&self, info: &ConnectionInfo) -> Rc<Node> {
         let mut nodes = self.nodes.borrow_mut();
         nodes.iter().find(|node| node.info().addr() == info.addr()).cloned().unwrap_or_else(|| {
-            let node = Rc::new(Node::start(info.clone(), self.config.timeout, Rc::clone(&self.changed)));
+            let node = Rc::new(Node::start(info.clone(), Rc::clone(&self.config), Rc::clone(&self.changed)));
             nodes.push(Rc::clone(&node));
             node
         })
@@ -104,7 +108,8 @@ impl Router {
         let mut discovery = Discovery::default();
         loop {
             let known: Vec<_> = self.nodes.borrow().iter().map(|node| node.info().clone()).collect();
-            let found = discovery.map(&self.config, &known).await;
+            let found = discovery.map(&self.config, &known, &self.progress).await;
+            let is_endpoint = found.is_ok() && !discovery.has_informant();
             let current = self.routes.borrow().clone().and_then(Result::ok);
             match (found, current) {
                 (Ok(map), current) if current.as_ref().is_none_or(|routes| !routes.follow(&map)) => {
@@ -118,7 +123,12 @@ impl Router {
                 return;
             }
             sleep(DISCOVERY_PAUSE).await;
-            let _ = timeout(DISCOVER_EVERY - DISCOVERY_PAUSE, self.outdated.notified()).await;
+            if is_endpoint {
+                // Only a redirection can show that there is more to know.
+                self.outdated.notified().await;
+            } else {
+                let _ = timeout(DISCOVER_EVERY - DISCOVERY_PAUSE, self.outdated.notified()).await;
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use warnings;
 
 use Carp qw(croak);
 use IO::Socket::INET;
-use List::Util qw(max min);
+use List::Util qw(min);
 use Socket     qw(IPPROTO_TCP SOMAXCONN TCP_NODELAY);
 
 use Test::Traffic::Util qw(now);
@@ -43,7 +43,7 @@ sub run {
         }
         $self->{flows} = [ grep { !$_->{has_ended} || @{ $_->{queue} } } @{ $self->{flows} } ];
         $self->_accept if $self->{listener} && vec $readable, fileno $self->{listener}, 1;
-        next           if !vec $readable, fileno STDIN, 1;
+        next if !vec $readable, fileno STDIN, 1;
 
         sysread STDIN, my $line, 100 or last;
         my ( $method, @arguments ) = split ' ', $line;
@@ -75,10 +75,8 @@ sub _accept {
         $socket->blocking(0);
         setsockopt $socket, IPPROTO_TCP, TCP_NODELAY, 1;
     }
-
-    # On a real network, TCP's handshake takes a round trip before the client can send.
-    push @{ $self->{flows} }, { from => $client, to => $server, queue => [], opens => now() + 2 * $self->{delay} },
-      { from => $server, to => $client, queue => [], opens => 0 };
+    push @{ $self->{flows} }, map { +{ from => $_->[0], to => $_->[1], queue => [] } } [ $client, $server ],
+      [ $server, $client ];
     return;
 }
 
@@ -87,7 +85,7 @@ sub _receive {
     my $length = sysread $flow->{from}, my ($bytes), $READ_SIZE;
     return if !defined $length && $!{EAGAIN};
     $flow->{has_ended} = !$length;
-    push @{ $flow->{queue} }, [ max( now(), $flow->{opens} ) + $self->{delay}, $length ? "$bytes" : '' ];
+    push @{ $flow->{queue} }, [ now() + $self->{delay}, $length ? "$bytes" : '' ];
     return;
 }
 
