@@ -70,6 +70,8 @@ impl Sub for Nanos {
 /// The time, which must be the same for all who share a table.
 pub trait Clock {
     /// A clock that never steps and started less than 24 years ago, such as `CLOCK_MONOTONIC`.
+    /// Unix time is not one. Past [`Nanos::CLOCK_RANGE`] a table has no room for any new key, and counts
+    /// each as an overflow.
     fn now(&self) -> Nanos;
 
     /// A cheaper reading of [`now`](Self::now) that may lag. Nothing is refused, delayed or begun by it.

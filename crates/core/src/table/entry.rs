@@ -93,6 +93,8 @@ impl<'a> Entry<'a> {
     pub(super) fn publish(&mut self, slot: Slot, now: Nanos) -> Result<bool, Full> {
         let result = match self.place {
             Some(place) => place.swap(self.seen, slot).map_err(|_| Lost::Race),
+            // Later expiries may not fit in a slot, and a record that expires at once would limit nothing.
+            None if now > Nanos::CLOCK_RANGE => Err(Lost::Room),
             None if slot.record().is_live(now) => insert(self.table, slot, now),
             None => Ok(()),
         };

@@ -5,6 +5,7 @@ mod absorb;
 mod bans;
 mod calendar;
 mod capacity;
+mod clock_range;
 mod combine;
 mod concurrency;
 mod custom_limiter;
