@@ -1,5 +1,7 @@
 //! A rule as either format gives it, and its one spelling in ours.
 
+use std::fmt::{Display, Write};
+
 use serde_json::Value;
 
 use crate::RuleLimit;
@@ -74,22 +76,40 @@ pub fn is_name_character(character: char) -> bool {
 }
 
 pub fn quoted(text: &str) -> String {
-    Value::from(text).to_string()
+    let mut json = String::with_capacity(text.len() + 2);
+    push_quoted(&mut json, text);
+    json
+}
+
+fn push_quoted(json: &mut String, text: &str) {
+    // Few texts need escaping, and a large file has a million that do not.
+    if text.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
+        json.push_str(&Value::from(text).to_string());
+    } else {
+        json.extend(["\"", text, "\""]);
+    }
 }
 
 /// Keeps the order of the fields, whose values are JSON already.
-pub fn object<'n>(fields: impl IntoIterator<Item = (&'n str, impl AsRef<str>)>) -> String {
-    joined('{', fields.into_iter().map(|(name, json)| [&quoted(name), ":", json.as_ref()].concat()), '}')
+pub fn object<'n>(fields: impl IntoIterator<Item = (&'n str, impl Display)>) -> String {
+    joined(['{', '}'], fields, |json, (name, value)| {
+        push_quoted(json, name);
+        // Writing to a string cannot fail.
+        let _ = write!(json, ":{value}");
+    })
 }
 
 fn list(items: impl Iterator<Item = impl AsRef<str>>) -> String {
-    joined('[', items, ']')
+    joined(['[', ']'], items, |json, item| json.push_str(item.as_ref()))
 }
 
-fn joined(open: char, items: impl Iterator<Item = impl AsRef<str>>, close: char) -> String {
-    let mut json = String::from(open);
-    for (index, item) in items.enumerate() {
-        json.extend([if index == 0 { "" } else { "," }, item.as_ref()]);
+fn joined<T>([open, close]: [char; 2], items: impl IntoIterator<Item = T>, push: impl Fn(&mut String, T)) -> String {
+    // Most fit, and so never have to grow.
+    let mut json = String::with_capacity(256);
+    json.push(open);
+    for (index, item) in items.into_iter().enumerate() {
+        json.push_str(if index == 0 { "" } else { "," });
+        push(&mut json, item);
     }
     json.push(close);
     json

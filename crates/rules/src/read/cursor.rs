@@ -1,5 +1,5 @@
 //! A place in JSON text. serde_json reads the strings and numbers; the brackets and commas between them are
-//! walked here, since it can neither pause inside a list nor tell where a value stood.
+//! walked here, since it cannot tell where a value stood.
 
 use std::str;
 

@@ -91,7 +91,7 @@ impl Parameters {
         if let Some((stray, _)) = self.unused.first() {
             self.refuse(stray, kind)?;
         }
-        let json = object(self.used.iter().map(|(field, value)| (*field, value.to_string())));
+        let json = object(self.used.iter().map(|(field, value)| (*field, value)));
         Ok(DraftLimit { compiled: RuleLimit { limit, cost, status, dry_run, queue }, json })
     }
 
