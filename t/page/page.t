@@ -58,7 +58,7 @@ subtest 'traffic' => sub {
 
     shows "$QUOTA .legend", qr/passed 3 in all .* refused 4 in all$/,         'the totals are what was sent';
     shows "$TINY .legend",  qr/ refused 0 in all .* dry-run refused 2 in all$/, 'a dry run stands apart';
-    shows "$TINY .top", qr/refused dry-run refused cost $SHOWN 3 0 2 1$/, 'also among the heaviest keys';
+    shows "$TINY .top table", qr/refused dry-run refused cost $SHOWN 3 0 2 1$/, 'also among the heaviest keys';
     becomes_true bars(@$_), "the chart draws $_->[1]"
         for [ $QUOTA, 'passed' ], [ $QUOTA, 'rejected' ], [ $TINY, 'rejected_dry_run' ];
     becomes_true bars($RATE, 'delayed'), 'the chart draws delayed';
