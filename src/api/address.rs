@@ -56,7 +56,7 @@ pub fn parse_address(text: &[u8]) -> Option<IpAddr> {
 }
 
 /// Reads `ADDRESS` or `ADDRESS/LENGTH`.
-fn parse_network(text: &[u8]) -> Option<IpNet> {
+pub fn parse_network(text: &[u8]) -> Option<IpNet> {
     let Some(slash) = text.iter().position(|byte| *byte == b'/') else { return parse_address(text).map(IpNet::from) };
     IpNet::new(parse_address(&text[..slash])?, parse_count(&text[slash + 1..])?.try_into().ok()?).ok()
 }

@@ -10,9 +10,8 @@ use limit_traffic_rules::Rule;
 use serde_json::{Value, json};
 
 use super::Call;
-use super::address::{AddressForm, parse_address};
+use super::address::{AddressForm, parse_address, parse_network};
 use super::reply::Fault;
-use crate::report;
 use crate::rules::{Attribute, RuleBook};
 use crate::zone::Zone;
 
@@ -31,7 +30,7 @@ impl Subject {
     /// Takes the parameters that name a key.
     pub(super) fn read(call: &mut Call<'_>, zone: &'static Zone) -> Result<Self, Fault> {
         let (rule, text) = match zone.shape.rule_book() {
-            Some(book) => read_rule_key(&mut call.query, book)?,
+            Some(book) => read_rule_key(&mut call.query, zone, book)?,
             None => (None, call.query.take("key").map(|key| key_text(call, zone, key)).transpose()?),
         };
         let (key, digest) = match (&text, call.query.take("id")) {
@@ -94,19 +93,21 @@ fn key_text(call: &Call<'_>, zone: &Zone, key: Vec<u8>) -> Result<Vec<u8>, Fault
     match (address_form(zone), parse_address(&key), constant) {
         _ if key.is_empty() => Err(Fault::bad("\"key\" is empty, and an empty key is never limited")),
         (_, _, Some(only)) if only.0 != key => Err(Fault::bad(format!("\"key\" must be \"{only}\" in this zone"))),
-        (Some(AddressForm::Network), Some(address), _) => Ok(report::network_of(call.request, address)?.into()),
-        (Some(form), ..) => address_value(form, "key", &key),
+        (Some(AddressForm::Network), Some(address), _) => {
+            address_value(zone, AddressForm::Network, "key", masked(call, zone, address.to_canonical()).as_bytes())
+        }
+        (Some(form), ..) => address_value(zone, form, "key", &key),
         (None, ..) => Ok(key),
     }
 }
 
 /// The value that an attribute has for the client that the caller means.
-fn attribute_value(attribute: &Attribute, given: Vec<u8>) -> Result<Vec<u8>, Fault> {
+fn attribute_value(zone: &Zone, attribute: &Attribute, given: Vec<u8>) -> Result<Vec<u8>, Fault> {
     // A rule's key is listed with the bytes of a binary address.
     let is_binary = given.len() == 4 || (given.len() == 16 && parse_address(&given).is_none());
     match AddressForm::of(&attribute.value) {
         Some(AddressForm::Binary) if is_binary => Ok(given),
-        Some(form) if !given.is_empty() => address_value(form, attribute.name, &given),
+        Some(form) if !given.is_empty() => address_value(zone, form, attribute.name, &given),
         _ => Ok(given),
     }
 }
@@ -115,12 +116,32 @@ fn address_form(zone: &Zone) -> Option<AddressForm> {
     zone.shape.key().and_then(AddressForm::of)
 }
 
-fn address_value(form: AddressForm, parameter: &str, given: &[u8]) -> Result<Vec<u8>, Fault> {
-    form.value(given).ok_or_else(|| Fault::bad(format!("\"{parameter}\" must be {} in this zone", form.expected())))
+fn address_value(zone: &Zone, form: AddressForm, parameter: &str, given: &[u8]) -> Result<Vec<u8>, Fault> {
+    let must_be = |what: &str| Fault::bad(format!("\"{parameter}\" must be {what} in this zone"));
+    let value = form.value(given).ok_or_else(|| must_be(form.expected()))?;
+    let Some(network) = parse_network(&value).filter(|_| form == AddressForm::Network) else { return Ok(value) };
+    let lengths = prefix_lengths(zone, network.addr());
+    if lengths.is_empty() || lengths.contains(&network.prefix_len()) {
+        return Ok(value);
+    }
+    let lengths: Vec<String> = lengths.iter().map(|length| format!("/{length}")).collect();
+    Err(must_be(&format!("an IP address with {}", lengths.join(" or "))))
+}
+
+/// The lengths by which the zone's locations mask such an address.
+fn prefix_lengths(zone: &Zone, address: IpAddr) -> BTreeSet<u8> {
+    zone.address_prefixes.borrow().iter().map(|prefix| prefix[usize::from(address.is_ipv6())]).collect()
+}
+
+/// The address with the zone's prefix length, or where that varies with the length of the API's own location.
+fn masked(call: &Call<'_>, zone: &Zone, address: IpAddr) -> String {
+    let lengths = prefix_lengths(zone, address);
+    let own = call.request.location().settings.address_prefix()[usize::from(address.is_ipv6())];
+    format!("{address}/{}", lengths.first().filter(|_| lengths.len() == 1).unwrap_or(&own))
 }
 
 /// The rule, and the key's text unless an id stands for its attributes.
-fn read_rule_key(query: &mut Query, book: &RuleBook) -> Result<(Option<usize>, Option<Vec<u8>>), Fault> {
+fn read_rule_key(query: &mut Query, zone: &Zone, book: &RuleBook) -> Result<(Option<usize>, Option<Vec<u8>>), Fault> {
     let Some(name) = query.take("rule") else { return Ok((None, None)) };
     let (edition, name) = (book.in_force(), String::from_utf8_lossy(&name));
     let index = edition.rules.find(&name).ok_or_else(|| Fault::new(404, format!("unknown rule \"{name}\"")))?;
@@ -129,7 +150,7 @@ fn read_rule_key(query: &mut Query, book: &RuleBook) -> Result<(Option<usize>, O
     let mut values = vec![Vec::new(); book.attributes.len()];
     for index in &rule.per {
         let attribute = &book.attributes[*index];
-        values[*index] = attribute_value(attribute, query.take(attribute.name).unwrap_or_default())?;
+        values[*index] = attribute_value(zone, attribute, query.take(attribute.name).unwrap_or_default())?;
     }
     let is_missing = |attribute: &&usize| values[**attribute].is_empty();
     if query.has("id") && rule.per.iter().all(|attribute| is_missing(&attribute)) {

@@ -51,6 +51,7 @@ impl LocationConf {
         let uses: Vec<_> = self.uses.iter().map(|index| main.uses[*index]).collect();
         for limit in &uses {
             let planned = Planned::new(limit, &uses, &self.settings);
+            limit.zone.address_prefixes.borrow_mut().insert(self.settings.address_prefix());
             self.has_store |= limit.zone.store().is_some();
             self.has_dry_run |= planned.mode != Mode::Enforce || limit.kind == Kind::Rules;
             self.settles |=

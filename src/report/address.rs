@@ -17,7 +17,7 @@ pub fn client_address<'r>(request: Request<'r>) -> Result<&'r [u8], NoMemory> {
 }
 
 /// What the variable would be in the request's location for a client at `address`.
-pub fn network_of<'r>(request: Request<'r>, address: IpAddr) -> Result<&'r [u8], NoMemory> {
+fn network_of<'r>(request: Request<'r>, address: IpAddr) -> Result<&'r [u8], NoMemory> {
     let ([v4, v6], address) = (request.location().settings.address_prefix(), address.to_canonical());
     match IpNet::new(address, if address.is_ipv4() { v4 } else { v6 }) {
         Ok(network) if network.prefix_len() < network.max_prefix_len() => request.pool().format(network.trunc()),

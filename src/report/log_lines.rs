@@ -1,5 +1,5 @@
-//! Lines in the error log. Those that stock nginx has are the same to the character, and no other
-//! matches fail2ban's `nginx-limit-req` filter.
+//! Lines in the error log. Those that stock nginx has are the same to the character. fail2ban's
+//! `nginx-limit-req` filter may match only what rates and conn limits refuse or delay.
 
 use std::fmt;
 

@@ -8,7 +8,6 @@ mod variables;
 
 use std::fmt;
 
-pub use address::network_of;
 pub use headers::add_headers;
 pub use log_lines::{log_ban, log_decision};
 pub use variables::{Variable, add_state_variable, add_variables};

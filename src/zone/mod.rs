@@ -4,7 +4,8 @@ mod roster;
 mod state_file;
 mod upkeep;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::OnceLock;
 
@@ -31,6 +32,8 @@ pub struct Zone {
     pub options: ZoneOptions,
     pub position: Position,
     pub keeps_stats: Cell<bool>,
+    /// The `limit_traffic_addr_prefix` of each level that uses the zone.
+    pub address_prefixes: RefCell<BTreeSet<[u8; 2]>>,
     store: OnceCell<&'static Store>,
     memory: OnceCell<Memory>,
 }
@@ -63,6 +66,7 @@ impl Zone {
             options,
             position,
             keeps_stats: Cell::new(false),
+            address_prefixes: RefCell::default(),
             store: OnceCell::new(),
             memory: OnceCell::new(),
         }

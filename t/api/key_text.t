@@ -20,6 +20,7 @@ my $locations = join '', map { <<"LOCATIONS" } @VARIABLES;
 LOCATIONS
 my $rules = rules_text({ name => 'each', per => ['client'] });
 my $nginx = nginx(files => { 'rules.json' => $rules }, http_config => $zones . <<'HTTP', config => $locations . <<'SERVER')->start;
+    limit_traffic_count_zone $limit_traffic_addr zone=wide:1m limit=9 window=1h;
     limit_traffic_count_zone all zone=constant:1m limit=1 window=1h;
     limit_traffic_count_zone $http_x_key zone=text:1m limit=1 window=1h top=20;
     limit_traffic_rules_zone zone=rules_text:1m file=rules.json top=20 { client $http_x_key; }
@@ -28,6 +29,7 @@ HTTP
     set_real_ip_from 127.0.0.1;
     real_ip_header   proxy_protocol;
     location /limits/ { limit_traffic_api write=on; }
+    location /wide    { limit_traffic_count zone=wide; limit_traffic_addr_prefix 24 48; empty_gif; }
     location /text    { limit_traffic_count zone=text; limit_traffic_rules zone=rules_text; empty_gif; }
 SERVER
 
@@ -49,7 +51,7 @@ sub status_for {
 for my $variable (@VARIABLES) {
     subtest $variable => sub {
         my @bad = ('1.2.3.400', '1.2.3', '01.2.3.4', '1.2.3.4+', '1.2.3.4:80', '1.2.3.4/33', 'g::1234', 'localhost');
-        push @bad, '10.0.0.0/8', '2001:db8::/64' if $variable ne 'limit_traffic_addr';
+        push @bad, '10.0.0.0/8', '2001:db8::/48';
         push @bad, 'unix:' if $variable eq 'proxy_protocol_addr';
         for my $call ("PUT $variable/bans?for=1h&key", "DELETE $variable/bans?key", "GET $variable/keys?key",
             "POST $variable/keys?cost=1&key", "DELETE $variable/keys?key", "PUT rules_$variable/bans?for=1h&rule=each&client")
@@ -78,6 +80,10 @@ for my $variable (@VARIABLES) {
 ask_behind_proxy('proxy_protocol_addr', "PROXY TCP6 2001:DB8:0::B ::1 1 1\r\n");
 my ($odd) = grep { $_->{key} eq '2001:DB8:0::B' } @{ api($nginx, 'GET proxy_protocol_addr/top')->{top} };
 is api($nginx, "GET proxy_protocol_addr/keys?$odd->{query}")->{limits}[0]{used}, 1, "a proxy's own spelling has a query";
+
+is api($nginx, 'PUT wide/bans?key=192.0.2.7&for=1h')->{key}, '192.0.2.0/24', 'an address is masked as where the zone is used';
+is status_for('wide', '192.0.2.8'),                          503,            'so its ban holds';
+is fault($nginx, 'GET wide/keys?key=192.0.2.7/32'), '400 "key" must be an IP address with /24 in this zone', 'no other length is taken';
 
 is fault($nginx, 'PUT constant/bans?key=other&for=1h'), '400 "key" must be "all" in this zone', 'a constant key is the only one';
 is fault($nginx, 'PUT constant/bans?key=all&for=1h'),   200,                                    'and is taken';
