@@ -14,7 +14,7 @@ use limit_traffic_core::internal::Shared;
 use limit_traffic_core::{Clock, Nanos};
 use limit_traffic_redis::{Client, Config, Event};
 
-pub use bans::{BanState, catch_up, change_ban, copy_bans, known_keys, strike};
+pub use bans::{BanState, catch_up, change_ban, copy_bans, forget_bans, known_keys, strike};
 pub use leases::Fetch;
 pub use remote::Remote;
 
@@ -69,6 +69,11 @@ impl Store {
             poll_due: Shared::zeroed(1)?,
             has_connected: Cell::new(false),
         })
+    }
+
+    /// Whether the store of an earlier configuration had the same data. Its servers may have changed.
+    pub fn continues(&self, old: &Self) -> bool {
+        self.name == old.name && self.config.prefix() == old.config.prefix()
     }
 
     /// What becomes of a limit whose call has failed. Anyone who sends enough can make a healthy

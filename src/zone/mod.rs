@@ -201,6 +201,9 @@ impl Zone {
         if let Some(previous) = previous.filter(|_| !memory.is_reused && self.store().is_some()) {
             store::copy_bans(previous, self);
         }
+        if self.store().zip(previous.and_then(Self::store)).is_some_and(|(new, old)| !new.continues(old)) {
+            store::forget_bans(self);
+        }
     }
 
     /// Why a reload cannot keep what `previous` has counted, if it cannot.
@@ -209,7 +212,7 @@ impl Zone {
         match (previous.store(), self.store()) {
             (None, Some(_)) => Some("\"store=\" was added"),
             (Some(_), None) => Some("\"store=\" was removed"),
-            (Some(old), Some(new)) => (old.name != new.name)
+            (Some(old), Some(new)) => (!new.continues(old))
                 .then_some("\"store=\" changed (unless both stores have the same servers and prefix)"),
             _ if old.state_file.as_ref().is_some_and(|file| !file.is_intact()) => Some("its state file was truncated"),
             _ if memory.counts.secret() != old.counts.secret() => Some("it takes those of another state file"),

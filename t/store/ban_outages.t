@@ -135,6 +135,32 @@ sub the_later_change_stands {
     return map { $_->finish } $cut_off, $other;
 }
 
+sub another_prefix {
+    my $redis = redis();
+    my $nginx = start( $redis->url );
+    api( $nginx, 'PUT z/bans?key=old&for=1h' );
+    ok $nginx->reload( http_config => $nginx->{options}{http_config} =~ s/on_error=local/$& prefix=new:/r ), 'reloaded';
+    api( $nginx, 'PUT z/bans?key=free&for=1h' );
+    my $other = start( $redis->url . ' prefix=new:' );
+    agree( 'free', $other, $nginx );
+    is scalar $nginx->error_log->lines('leaves its counts and bans behind'), 1, 'with a warning';
+    return map { $_->finish } $nginx, $other;
+}
+
+sub a_lift_outlasts_a_flood {
+    my $redis = redis();
+    my $link  = slow_link( $redis, 0 );
+    my $nginx = start( $link->url, http_config => zone('32k') =~ s/window=1h/window=1d/r . 'access_log off;' );
+    api( $nginx, "PUT z/bans?key=$_&for=1h" ) for qw(old lifted);
+    $link->cut;
+    fault( $nginx, 'DELETE z/bans?key=lifted' );
+    $nginx->load( requests => 20_000, connections => 4, path => sub { "/?k=flood$_[0]" } )->run;
+    $link->mend;
+    my $other = start( $redis->url );
+    agree( 'old', $other, $nginx );
+    return map { $_->finish } $nginx, $other;
+}
+
 side_by_side(
     'a stall'                         => \&stall,
     'a store that returns empty'      => sub { restart() },
@@ -143,6 +169,8 @@ side_by_side(
     'a Sentinel failover'             => \&failover,
     'a cluster that returns empty'    => \&cluster_restart,
     'a store emptied with no outage'  => \&emptied_without_an_outage,
+    'a reload to another prefix'      => \&another_prefix,
+    'a lift outlasts a flood'         => \&a_lift_outlasts_a_flood,
     'of two changes the later stands' => \&the_later_change_stands,
 );
 done_testing;

@@ -121,6 +121,11 @@ impl Config {
         all_speak_tls.then_some(&mut self.tls).ok_or(ConfigError::NeedsTls(parameter))
     }
 
+    /// The start of every key.
+    pub fn prefix(&self) -> &[u8] {
+        &self.prefix
+    }
+
     /// A server that a seed has pointed to. It speaks TLS if the first seed does.
     pub(crate) fn node(&self, host: &str, port: u16) -> ConnectionInfo {
         let (seed, host) = (self.seeds[0].clone(), host.to_owned());

@@ -43,7 +43,7 @@ fn read_on(zone: &'static Zone, done: Box<dyn FnOnce(bool)>) {
         }
         Some(news) => {
             news.bans.into_iter().for_each(|(digest, ban)| adopt(zone, digest, ban));
-            state.move_to(news.cursor);
+            state.advance(cursor, news.cursor);
             if news.has_more { read_on(zone, done) } else { done(true) }
         }
     });

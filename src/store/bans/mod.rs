@@ -53,12 +53,12 @@ fn write(zone: &'static Zone, writes: Vec<(BanWrite, Option<Unconfirmed>)>, done
         };
         state.note_written(written.cursor);
         for ((write, unconfirmed), ban) in writes.into_iter().zip(written.bans) {
-            if let Some(unconfirmed) = unconfirmed {
-                unconfirmed.confirm(zone.ban_account(zone.key_of(write.digest)));
-                // The store may have a later change, which was not copied while this one was unconfirmed.
+            if unconfirmed.is_some_and(|it| it.confirm(zone.ban_account(zone.key_of(write.digest)))) {
                 adopt(zone, write.digest, ban);
             }
         }
+        // What the store said of these keys while they were unconfirmed was passed over.
+        state.rewind(written.cursor);
         done(true);
     });
 }
@@ -96,12 +96,19 @@ pub fn copy_bans(old: &Zone, new: &Zone) {
         let (from, to) = (old.ban_account(key), new.ban_account(new.key_of(digest)));
         let (ban, unconfirmed) = (Ban::of(from), Unconfirmed::of(from));
         ban.map(|ban| ban.impose(to));
-        unconfirmed.inspect(|unconfirmed| unconfirmed.copy_to(to));
+        unconfirmed.inspect(|unconfirmed| unconfirmed.write(to));
         if ban.is_some() || unconfirmed.is_some() {
             remember(new, digest);
         }
     }
-    old.ban_state().zip(new.ban_state()).inspect(|(old, new)| new.move_to(old.cursor()));
+}
+
+/// Ends the bans of a zone that now has another store, which would otherwise be sent them.
+pub fn forget_bans(zone: &Zone) {
+    for (_, key, _) in known_keys(zone, 0..usize::MAX) {
+        Ban::lift(zone.ban_account(key));
+        Unconfirmed::of(zone.ban_account(key)).map(|unconfirmed| unconfirmed.confirm(zone.ban_account(key)));
+    }
 }
 
 /// Counts a refusal together with the other machines', and starts `ban` if that earns it.

@@ -48,8 +48,14 @@ impl BanState {
         self.field(Field::Cursor).load(SeqCst)
     }
 
-    pub fn move_to(&self, cursor: u64) {
-        self.field(Field::Cursor).store(cursor, SeqCst);
+    /// Moves the cursor on, unless it has been moved since it was at `from`.
+    pub fn advance(&self, from: u64, to: u64) {
+        let _ = self.field(Field::Cursor).compare_exchange(from, to, SeqCst, SeqCst);
+    }
+
+    /// Has the changes after `cursor` read again.
+    pub fn rewind(&self, cursor: u64) {
+        self.field(Field::Cursor).fetch_min(cursor, SeqCst);
     }
 
     pub fn written(&self) -> u64 {

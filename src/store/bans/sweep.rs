@@ -68,7 +68,7 @@ impl Walk {
         self.state.end_sweep();
         if self.sweep == Sweep::All {
             // The store may be another one, whose changes lie before the cursor.
-            self.state.move_to(0);
+            self.state.rewind(0);
             catch_up(self.zone, |_| {});
         }
     }

@@ -24,18 +24,23 @@ impl Unconfirmed {
             BanChange::Impose(ban) => ban.ends_in.max(remaining).max(SHORTEST_LIFE),
             BanChange::Lift { .. } => remaining.max(SHORTEST_LIFE),
         };
-        let (now, replaces) = (account.clock.now(), matches!(change, BanChange::Impose(_) | BanChange::Lift { .. }));
-        let mut noted = Record::EMPTY;
-        let _ = account.table.update(account.key, MEANING, now, |old| {
-            // A ban that is earned after an unconfirmed lift must replace the one that was lifted.
-            let old = Some(Self(old)).filter(|old| old.0.is_live(now));
-            let replaces = replaces || old.is_some_and(Self::replaces);
-            // Each change has a later expiry, so that the answer to an earlier one never confirms it.
-            let expiry = (now + life).max(old.map_or(Nanos::ZERO, |old| old.0.expiry() + Nanos::MILLISECOND));
-            noted = Record::new(expiry, 2 * (expiry - now).millis() + u64::from(replaces));
-            Some(noted)
-        });
-        Self(noted)
+        let (now, old) = (account.clock.now(), Self::of(account));
+        // A ban that is earned after an unconfirmed lift must replace the one that was lifted.
+        let replaces =
+            matches!(change, BanChange::Impose(_) | BanChange::Lift { .. }) || old.is_some_and(Self::replaces);
+        // Each change has a later expiry, so that the answer to an earlier one never confirms it.
+        let expiry = (now + life).max(old.map_or(Nanos::ZERO, |old| old.0.expiry() + Nanos::MILLISECOND));
+        let noted = Self(Record::new(expiry, 2 * (expiry - now).millis() + u64::from(replaces)));
+        noted.write(account);
+        noted
+    }
+
+    /// An operator's change is never evicted. Earned bans come in floods, which must not fill the zone for good.
+    pub fn write(self, Account { table, key, clock }: Account<'_>) {
+        let _ = match self.replaces() {
+            true => table.update_pinned(key, MEANING, clock.now(), |_| Some(self.0)),
+            false => table.update(key, MEANING, clock.now(), |_| Some(self.0)),
+        };
     }
 
     pub fn of(account: Account<'_>) -> Option<Self> {
@@ -59,15 +64,14 @@ impl Unconfirmed {
         Some(BanWrite { digest, change, age })
     }
 
-    /// Removes the record, unless the key has been changed again.
-    pub fn confirm(self, account: Account<'_>) {
+    /// Removes the record. False if the key has been changed again, or there was no room for it.
+    pub fn confirm(self, account: Account<'_>) -> bool {
+        let mut is_latest = false;
         // Removing needs no room.
-        let remove = |record| (record == self.0).then_some(Record::EMPTY);
-        let _ = account.table.update(account.key, MEANING, account.clock.now(), remove);
-    }
-
-    /// Puts it in another table, as the first record of its key there.
-    pub fn copy_to(self, account: Account<'_>) {
-        let _ = account.table.update(account.key, MEANING, account.clock.now(), |_| Some(self.0));
+        let _ = account.table.update(account.key, MEANING, account.clock.now(), |record| {
+            is_latest = record == self.0;
+            is_latest.then_some(Record::EMPTY)
+        });
+        is_latest
     }
 }

@@ -200,6 +200,18 @@ impl Table {
         self.entry(key, meaning).update(Class::Ordinary, now, change)
     }
 
+    /// Like [`update`](Self::update), for a record that is never evicted.
+    #[doc(hidden)]
+    pub fn update_pinned(
+        &self,
+        key: Key,
+        meaning: Meaning,
+        now: Nanos,
+        change: impl FnMut(Record) -> Option<Record>,
+    ) -> Result<(), Full> {
+        self.entry(key, meaning).update(Class::Pinned, now, change)
+    }
+
     #[inline(always)]
     pub(crate) fn entry(&self, key: Key, meaning: Meaning) -> Entry<'_> {
         Entry::find(self, key.fingerprint(meaning))

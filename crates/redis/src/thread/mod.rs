@@ -1,4 +1,4 @@
-//! The thread that talks to a store. It is given calls, and answers each within the timeout.
+//! The thread that talks to a store. It is given calls, and answers or fails each of them.
 //!
 //! `router` knows which `node` has a key, from what `discovery` finds out. A node keeps one `link`,
 //! and is the circuit breaker for it. A call is sent again only after a reply that says it did not run.
