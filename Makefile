@@ -20,17 +20,20 @@
 #                 PROFILES=DIR       keep callgrind's profiles there
 #                 QUICK=1            a fifth of the rounds
 
-.PHONY: demo module install deb test lint test-unit test-loom test-vendored test-installed test-valgrind test-packaging soak bench clean
+.PHONY: demo module install deb test lint test-unit test-library test-loom test-vendored test-installed test-valgrind test-packaging soak bench clean
 # The builds share one target directory, and the tests measure time.
 .NOTPARALLEL:
 
 demo module install deb test-packaging lint bench:
 	@scripts/$@.sh
 
-test: lint test-unit test-loom test-vendored test-installed
+test: lint test-unit test-library test-loom test-vendored test-installed
 
 test-unit test-vendored test-installed test-valgrind soak:
 	@scripts/test.sh $(@:test-%=%)
+
+test-library:
+	@scripts/test-library.sh
 
 test-loom:
 	@scripts/loom.sh

@@ -23,6 +23,10 @@ build/venv/bin/ruff check --quiet
 build/venv/bin/ruff format --quiet --check
 build/venv/bin/mypy
 
+say "imports"
+build/venv/bin/python -B scripts/test_imports.py --quiet
+build/venv/bin/python scripts/imports.py
+
 say "licences"
 build/venv/bin/python -m doctest scripts/licenses.py
 build/venv/bin/python scripts/licenses.py check

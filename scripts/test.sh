@@ -44,7 +44,9 @@ case ${1:-} in
     unit)
         need_cargo
         need_packages build-essential redis-server
-        exec cargo test --locked --workspace --exclude ngx_http_limit_traffic_module
+        # These two link only into nginx, where the other suites test them.
+        exec cargo test --locked --workspace \
+            --exclude ngx_http_limit_traffic_module --exclude limit-traffic-nginx
         ;;
     vendored)
         need_harness

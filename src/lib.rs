@@ -1,25 +1,23 @@
 //! An nginx module that limits request rate, concurrency and quota.
 //!
-//! `config` reads the directives, `zone` keeps their shared memory, `request` decides each request
-//! and `report` tells clients and operators. `store` shares limits between machines, `rules`
-//! follows rules files, and `api` shows what `stats` counts. All calls into nginx go through `nginx`.
+//! This crate only joins the others: it shows nginx (`limit-traffic-nginx`) to the configuration reader as a
+//! `Loader`, and to the engine as a `Host` and a `Runtime`. `docs/architecture.md` follows one request.
 
-#[forbid(unsafe_code)]
+#![deny(unsafe_code)]
+
 mod api;
-#[forbid(unsafe_code)]
-mod config;
-mod nginx;
-#[forbid(unsafe_code)]
-mod report;
-#[forbid(unsafe_code)]
-mod request;
-#[forbid(unsafe_code)]
-mod rules;
-#[forbid(unsafe_code)]
-mod stats;
-#[forbid(unsafe_code)]
-mod store;
-mod system;
-#[forbid(unsafe_code)]
+mod conf;
+mod host;
+mod loader;
+#[allow(unsafe_code)]
+mod module;
+mod phases;
+mod runtime;
+mod variables;
 mod worker;
+#[allow(unsafe_code)]
 mod zone;
+
+const _: () = assert!(limit_traffic_core::internal::SWAP_IS_INLINE, "build with -Ctarget-feature=+cmpxchg16b");
+
+limit_traffic_nginx::export_module!(ngx_http_limit_traffic_module, module::LimitTraffic);

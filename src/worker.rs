@@ -1,40 +1,37 @@
 //! What a worker does beside serving requests.
 
-use limit_traffic_core::Nanos;
+use limit_traffic_engine::{Engine, TICK};
+use limit_traffic_nginx::{EventLoop, log_panics};
+use limit_traffic_system::clock;
 
-use crate::config::MainConf;
-use crate::system::SystemClock;
-use crate::zone::Roster;
-use crate::{nginx, system};
+use crate::conf::Loaded;
 
-/// Short enough that a dead worker's slots are back within a second.
-pub const TICK: Nanos = Nanos::from_millis(250);
-
-/// Does what is due. The first call is made before any request.
-pub fn tick(main: &'static MainConf) {
-    SystemClock.catch_up();
-    nginx::log_panics(nginx::Log::main());
-    if !main.is_started.replace(true) {
-        let me = system::this_process();
-        me.into_iter().for_each(Roster::join);
-        main.zones.iter().for_each(|zone| zone.join(me));
+pub fn start(event_loop: EventLoop, loaded: &Loaded) {
+    if !loaded.engine.config().zones.is_empty() {
+        event_loop.start_ticking(TICK.ceil_millis() as u32);
+        tick(event_loop, loaded);
     }
-    main.stores.iter().for_each(|store| store.keep_up(&main.zones));
-    let mut deaths = Roster::deaths();
-    for zone in &main.zones {
-        zone.keep_up(&mut deaths);
-    }
-    flush(main);
 }
 
-/// Sends the stores what this turn of the loop has queued.
-pub fn flush(main: &'static MainConf) {
-    main.stores.iter().for_each(|store| store.flush());
-    nginx::stay_alive(main.stores.iter().any(|store| store.is_busy()));
+pub fn tick(event_loop: EventLoop, loaded: &Loaded) {
+    clock::catch_up();
+    log_panics(event_loop.log());
+    // Under `master_process off`, a reload brings a new configuration but no new process.
+    if !loaded.has_joined.replace(true) {
+        loaded.engine.join();
+    }
+    loaded.engine.tick();
+    flush(event_loop, &loaded.engine);
 }
 
 /// Takes in what the stores have answered.
-pub fn deliver(main: &'static MainConf) {
-    main.stores.iter().for_each(|store| store.deliver());
-    flush(main);
+pub fn deliver(event_loop: EventLoop, engine: &Engine) {
+    engine.deliver();
+    flush(event_loop, engine);
+}
+
+/// Sends the stores what this turn of the loop has queued.
+pub fn flush(event_loop: EventLoop, engine: &Engine) {
+    engine.flush();
+    event_loop.stay_alive(engine.is_busy());
 }

@@ -11,6 +11,6 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
         let limit = Limit::Rate(RateLimit::new(rate, burst, 0));
         assert!((1..=YEAR.0).contains(&limit.terms(1).unit));
         assert!(limit.judge(Usage::default(), u64::MAX).admits());
-        assert!(limit.standing(Usage::default(), 1).is_none_or(|standing| standing.remaining < standing.limit));
+        assert!(limit.allowance(Usage::default(), 1).is_none_or(|allowance| allowance.remaining < allowance.limit));
     }
 });

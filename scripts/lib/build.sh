@@ -62,7 +62,9 @@ build_installed() {
 }
 
 module_sources() {
-    find .cargo Cargo.toml Cargo.lock build.rs src crates/*/{Cargo.toml,src} -type f
+    find .cargo Cargo.toml Cargo.lock build.rs src crates/*/src -type f
+    # A crate's manifest, its build script, and what that reads.
+    find crates -mindepth 2 -maxdepth 2 -type f
 }
 
 # Whether dist/ holds a build of the present sources for `nginx`.

@@ -83,7 +83,7 @@ for my $path (sort keys %$paths) {
 }
 is_deeply [ sort keys %is_seen ], [ sort @described ], 'the statuses described are those that were seen';
 
-my @in_source = read_file("$ROOT/src/api/mod.rs") =~ m{\(b"/?([a-z][\w/]*)"[^()]*, b"[A-Z]+"\)}g;
+my @in_source = read_file("$ROOT/crates/engine/src/api/routes.rs") =~ m{\(b"/?([a-z][\w/]*)"[^()]*, b"[A-Z]+"\)}g;
 is_deeply [ sort(uniq(@in_source)) ], [ sort map { m{^/(?:v1/zones/\{zone\}/)?([\w/]+)$} } keys %$paths ], 'the router has no other path';
 
 $nginx->finish;

@@ -31,7 +31,7 @@ sub has_all {
 my $page   = read_file("$ROOT/docs/directives.md");
 my $syntax = join '', $page =~ /^    Syntax: (.*(?:\n {5,}.*)*\n)    Default: \S.*\n    Context: \S/mg;
 my $code   = join "\n", $syntax, $page =~ s/^```.*?^```$//msgr =~ /`([^`\n]+)`/g;
-my ($module, $config) = map { source_of($_) } 'src', 'src/config';
+my ($module, $config) = map { source_of($_) } 'crates/config/src', 'crates/config/src/read';
 
 has_all(
     'directives', [qw(limit_traffic_req_zone limit_traffic_count_dry_run)],
@@ -53,7 +53,7 @@ has_all(
 
 has_all(
     'variables', [qw(limit_traffic_addr limit_traffic_state_)],
-    [ source_of('src/report/variables.rs') =~ /"(limit_traffic_\w+)/g ],
+    [ map { source_of($_) =~ /"(limit_traffic_\w+)/g } 'src/variables.rs', 'crates/engine/src/report/variables.rs' ],
     sub { $page =~ /^\|[^|]*`\$$_[0](?:NAME)?`/m },
 );
 

@@ -4,30 +4,18 @@
 
 use std::hint::black_box;
 use std::num::NonZeroU32;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::Duration;
 
 use criterion::measurement::WallTime;
 use criterion::{BenchmarkGroup, Criterion};
 use limit_traffic_core::{
-    Algorithm, Check, Clock, Limiter, Nanos, Period, Quota, Rate, RateLimit, Table, Verdict, decide,
+    Algorithm, Check, Limiter, Period, Quota, Rate, RateLimit, SystemClock, Table, Throttle, Verdict, decide,
 };
 
 const KEY_COUNTS: [(&str, u64); 3] = [("1", 1), ("10k", 10_000), ("1m", 1_000_000)];
 const BYTES_PER_KEY: usize = 32;
 /// No run uses this up, even on one key.
 const BURST: u32 = 1_000_000_000;
-
-struct SystemClock(Instant);
-
-impl Clock for SystemClock {
-    fn now(&self) -> Nanos {
-        Nanos(self.0.elapsed().as_nanos() as u64)
-    }
-
-    fn unix(&self) -> Nanos {
-        Nanos(UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64)
-    }
-}
 
 /// `passes` decides for a key at a cost.
 fn measure(group: &mut BenchmarkGroup<WallTime>, name: &str, keys: u64, passes: impl Fn([u8; 8], u32) -> bool) {
@@ -48,11 +36,15 @@ fn measure(group: &mut BenchmarkGroup<WallTime>, name: &str, keys: u64, passes: 
 
 fn ours(limiter: impl Limiter, keys: u64) -> impl Fn([u8; 8], u32) -> bool {
     let table = Table::new((keys as usize * BYTES_PER_KEY).max(1 << 20), 0x5ec2e7).expect("memory for the table");
-    let clock = SystemClock(Instant::now());
     move |key, cost| {
         let mut checks = [Check::new(&limiter, &table, table.key(&key)).costing(cost.into())];
-        decide(&mut checks, &clock) == Verdict::Pass
+        decide(&mut checks, &SystemClock) == Verdict::Pass
     }
+}
+
+fn throttle(rate: RateLimit, keys: u64) -> impl Fn([u8; 8], u32) -> bool {
+    let throttle = Throttle::new((keys as usize).max((1 << 20) / BYTES_PER_KEY)).expect("memory for the table");
+    move |key, cost| throttle.admit(&[rate.for_key(&key).costing(cost.into())]).is_ok()
 }
 
 fn governor() -> impl Fn([u8; 8], u32) -> bool {
@@ -78,6 +70,7 @@ fn main() {
         let mut group = criterion.benchmark_group(name);
         measure(&mut group, "governor", keys, governor());
         measure(&mut group, "rate", keys, ours(RateLimit::new(rate, BURST.into(), BURST.into()), keys));
+        measure(&mut group, "throttle", keys, throttle(RateLimit::without_delay(rate, BURST.into()), keys));
         measure(&mut group, "quota", keys, ours(quota, keys));
         group.finish();
     }

@@ -1,62 +1,35 @@
-//! A rate, a concurrency limit and a quota as one decision, outside nginx.
+//! A rate, a concurrency limit and a quota of tokens as one decision, outside nginx.
 //!
 //! Run it with `cargo run -p limit-traffic-core --example gateway`.
 
 use std::error::Error;
-use std::hash::{BuildHasher, RandomState};
 use std::thread::sleep;
-use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use limit_traffic_core::{
-    Algorithm, Check, Clock, ConcurrencyLimit, Nanos, Period, Quota, Rate, RateLimit, Table, Verdict, decide,
-};
+use limit_traffic_core::{Algorithm, ConcurrencyLimit, Quota, RateLimit, Throttle};
 
-struct SystemClock {
-    started: Instant,
-}
-
-impl Clock for SystemClock {
-    fn now(&self) -> Nanos {
-        Nanos(self.started.elapsed().as_nanos() as u64)
-    }
-
-    fn unix(&self) -> Nanos {
-        Nanos(UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64)
-    }
-}
+/// Who asks, the tokens that the request may take, and those that it turns out to take.
+const REQUESTS: [(&str, u64, u64); 6] =
+    [("ada", 400, 350), ("ada", 400, 450), ("ada", 400, 400), ("ada", 200, 120), ("bob", 5000, 5000), ("bob", 400, 90)];
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let clock = SystemClock { started: Instant::now() };
-    let secret = RandomState::new().hash_one("secret");
-    let table = Table::new(1 << 20, secret.into())?;
-
-    let rate = RateLimit::new(Rate::parse("5r/s").ok_or("bad rate")?, 2, 0);
-    let slots = ConcurrencyLimit::new(10, 0, Nanos::from_millis(500));
-    let tokens = Quota::new(1000, Period::parse("1h").ok_or("bad window")?, Algorithm::Fixed).ok_or("bad limit")?;
+    let throttle = Throttle::new(10_000)?;
+    let rate = RateLimit::new("5r/s".parse()?, 2, 0);
+    let slots = ConcurrencyLimit::without_delay(10);
+    let tokens = Quota::try_new(1000, "1h".parse()?, Algorithm::Fixed)?;
     let names = ["rate", "concurrency", "token quota"];
 
-    for (user, cost) in [("ada", 400), ("ada", 400), ("ada", 400), ("ada", 200), ("bob", 5000), ("bob", 400)] {
-        let key = table.key(user.as_bytes());
-        // `<Check>` takes any kind of limiter, so that one array can hold all three.
-        let mut checks = [
-            <Check>::new(&rate, &table, key),
-            <Check>::new(&slots, &table, key),
-            <Check>::new(&tokens, &table, key).costing(cost),
-        ];
-        print!("{user} asks for {cost} tokens: ");
-        match decide(&mut checks, &clock) {
-            Verdict::Pass => println!("served"),
-            Verdict::Delay { by, wait } => {
-                sleep(Duration::from_nanos(wait.0));
-                println!("served after {} ms, for the {}", wait.ceil_millis(), names[by]);
+    for (user, estimate, cost) in REQUESTS {
+        print!("{user} asks for {estimate} tokens: ");
+        match throttle.admit(&[rate.for_key(user), slots.for_key(user), tokens.for_key(user).estimating(estimate)]) {
+            Ok(permit) => {
+                let delay = permit.delay();
+                sleep(delay);
+                permit.settle(cost)?;
+                let remaining = throttle.remaining(tokens.for_key(user));
+                println!("served after {delay:.0?}, took {cost}, has {remaining} left");
             }
-            Verdict::Refuse { by, retry: Some(retry) } => {
-                println!("refused by the {}; retry in {} s", names[by], retry.ceil_secs());
-            }
-            Verdict::Refuse { by, retry: None } => println!("refused by the {}", names[by]),
+            Err(refusal) => println!("{}: {refusal}", names[refusal.by]),
         }
-        // The request is over, so its slot is free. After a refusal this does nothing.
-        checks[1].undo(&clock);
     }
     Ok(())
 }

@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use crate::table::Class;
-use crate::{Account, Clock, Full, Key, Meaning, Nanos, Record, Table};
+use crate::{Clock, Full, Key, KeyHandle, Nanos, Record, RecordTag, Table};
 
-const BAN: Meaning = Meaning::named("ban");
-const STRIKES: Meaning = BanPolicy::STRIKES;
+const BAN: RecordTag = RecordTag::named("ban");
+const STRIKES: RecordTag = BanPolicy::STRIKES;
 
 /// When refusals lead to a ban.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,14 +23,14 @@ pub struct BanPolicy {
 }
 
 impl BanPolicy {
-    /// The meaning of a key's count of refusals.
-    pub const STRIKES: Meaning = Meaning::named("strikes");
+    /// The tag of a key's count of refusals.
+    pub const STRIKES: RecordTag = RecordTag::named("strikes");
 
     /// Counts a refusal, and tells whether it is the one that earns a ban.
-    pub fn strike(&self, account: Account<'_>) -> bool {
-        let now = account.clock.now();
+    pub fn strike(&self, handle: KeyHandle<'_>) -> bool {
+        let now = handle.clock.now();
         let mut earned = false;
-        let counted = account.table.update(account.key, STRIKES, now, |record| {
+        let counted = handle.table.update(handle.key, STRIKES, now, |record| {
             let strikes = if record.is_live(now) { record } else { Record::new(now.floor() + self.within, 0) };
             earned = strikes.count() + 1 >= self.after;
             Some(strikes.with_count(if earned { 0 } else { strikes.count() + 1 }))
@@ -39,8 +39,8 @@ impl BanPolicy {
     }
 
     /// Starts the key's count of refusals anew.
-    pub fn forget_strikes(account: Account<'_>) {
-        account.table.entry(account.key, STRIKES).clear();
+    pub fn forget_strikes(handle: KeyHandle<'_>) {
+        handle.table.entry(handle.key, STRIKES).clear();
     }
 }
 
@@ -56,8 +56,8 @@ pub struct Ban {
 impl Ban {
     /// The key's ban. Costs one load while the table has none.
     #[inline(always)]
-    pub fn of(account: Account<'_>) -> Option<Self> {
-        let Account { table, key, clock } = account;
+    pub fn of(handle: KeyHandle<'_>) -> Option<Self> {
+        let KeyHandle { table, key, clock } = handle;
         if Self::may_exist(table, clock.recent()) { Self::look_up(table, key, clock) } else { None }
     }
 
@@ -73,22 +73,22 @@ impl Ban {
     }
 
     /// Bans the key, unless it is banned already. True if this call did.
-    pub fn start(self, account: Account<'_>) -> Result<bool, Full> {
-        self.write(account, false)
+    pub fn start(self, handle: KeyHandle<'_>) -> Result<bool, Full> {
+        self.write(handle, false)
     }
 
     /// Bans the key, in place of any ban that it has. True if it had none.
-    pub fn impose(self, account: Account<'_>) -> Result<bool, Full> {
-        self.write(account, true)
+    pub fn impose(self, handle: KeyHandle<'_>) -> Result<bool, Full> {
+        self.write(handle, true)
     }
 
-    fn write(self, account: Account<'_>, replace: bool) -> Result<bool, Full> {
-        let now = account.clock.now();
+    fn write(self, handle: KeyHandle<'_>, replace: bool) -> Result<bool, Full> {
+        let now = handle.clock.now();
         let end = Record::new(now.floor() + self.ends_in, 0).expiry();
         let ban = Record::new(end, (now + self.retry - end).ceil_millis());
-        account.table.note_ban(end);
+        handle.table.note_ban(end);
         let mut is_new = false;
-        account.table.entry(account.key, BAN).update(Class::Ban, now, |record| {
+        handle.table.entry(handle.key, BAN).update(Class::Ban, now, |record| {
             is_new = !record.is_live(now);
             (is_new || replace).then_some(ban)
         })?;
@@ -96,9 +96,9 @@ impl Ban {
     }
 
     /// Ends the key's ban and forgets its refusals.
-    pub fn lift(account: Account<'_>) {
-        BanPolicy::forget_strikes(account);
-        account.table.entry(account.key, BAN).clear();
+    pub fn lift(handle: KeyHandle<'_>) {
+        BanPolicy::forget_strikes(handle);
+        handle.table.entry(handle.key, BAN).clear();
     }
 
     /// False if the table surely has none.

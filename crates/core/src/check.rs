@@ -1,34 +1,7 @@
 //! One limit applied to one request, and what came of it.
 
-use crate::{Account, Clock, Key, Limiter, Nanos, Outcome, Receipt, Retry, Ruling, Table};
-
-/// Whether a check has a say.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Mode {
-    /// It refuses and delays.
-    #[default]
-    Enforce,
-    /// A dry run, charged all or nothing together with the other rehearsed checks.
-    Rehearse,
-    /// A dry run on its own.
-    Trial,
-}
-
-/// What a check did to the request, from least to most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Status {
-    /// Nothing.
-    Passed,
-    /// It would have made it wait.
-    DelayedDryRun,
-    /// It would have refused it.
-    RejectedDryRun,
-    /// It made it wait.
-    Delayed,
-    /// It refused it.
-    Rejected,
-}
+use crate::decidable::{Decidable, Mode, Status};
+use crate::{Admission, Clock, Key, KeyHandle, Limiter, Outcome, Table};
 
 /// One limit, fully evaluated: which limiter, whose records, at what cost.
 pub struct Check<'a, L: ?Sized = dyn Limiter + 'a> {
@@ -36,28 +9,17 @@ pub struct Check<'a, L: ?Sized = dyn Limiter + 'a> {
     table: &'a Table,
     key: Key,
     cost: u64,
-    pub(crate) mode: Mode,
-    pub(crate) outcome: Outcome,
-    /// The outcome came from elsewhere, such as a ban or a store: the limiter is left alone.
-    pub(crate) ruled: bool,
+    mode: Mode,
+    outcome: Outcome,
     /// It and all the checks that it is decided with have admitted the request.
-    pub(crate) granted: bool,
+    granted: bool,
 }
 
 impl<'a, L: Limiter + ?Sized> Check<'a, L> {
     /// An enforced check that costs one unit.
     #[inline]
     pub fn new(limiter: &'a L, table: &'a Table, key: Key) -> Self {
-        Self {
-            limiter,
-            table,
-            key,
-            cost: 1,
-            mode: Mode::Enforce,
-            outcome: Ruling::PASS.into(),
-            ruled: false,
-            granted: false,
-        }
+        Self { limiter, table, key, cost: 1, mode: Mode::Enforce, outcome: Admission::PASS.into(), granted: false }
     }
 
     /// At another cost. Zero charges nothing, but is refused if one unit would be.
@@ -81,130 +43,70 @@ impl<'a, L: Limiter + ?Sized> Check<'a, L> {
     /// What the check did to the request.
     #[inline]
     pub fn status(&self) -> Status {
-        match (self.mode == Mode::Enforce, self.refuses(), self.wait() > Nanos::ZERO) {
-            (_, false, false) => Status::Passed,
-            (true, true, _) => Status::Rejected,
-            (true, false, true) => Status::Delayed,
-            (false, true, _) => Status::RejectedDryRun,
-            (false, false, true) => Status::DelayedDryRun,
-        }
+        Decidable::status(self)
     }
 
     /// Gives back what the check was charged, once. This is how a concurrency slot is released.
     #[inline(always)]
     pub fn undo(&mut self, clock: &dyn Clock) {
-        let receipt = self.take_receipt();
+        let receipt = std::mem::take(&mut self.outcome.receipt);
         if !receipt.is_empty() {
-            self.limiter.undo(self.account(clock), receipt);
+            self.limiter.undo(self.handle(clock), receipt);
         }
     }
 
-    #[inline(never)]
-    pub(crate) fn look(&mut self, clock: &dyn Clock) {
-        if !self.ruled {
-            self.outcome = self.limiter.check(self.account(clock), self.cost);
-        }
-    }
-
-    #[inline(never)]
-    pub(crate) fn commit(&mut self, clock: &dyn Clock) {
-        self.decide_alone(clock);
-    }
-
-    pub(crate) fn retry(&self) -> Retry {
-        match self.outcome.ruling {
-            Ruling::Refuse(retry) => retry,
-            Ruling::Banned(retry) => Retry::After(retry),
-            Ruling::Admit(_) | Ruling::Full | Ruling::Unanswered { .. } => Retry::Unknown,
-        }
-    }
-}
-
-/// For the module, whose bans and stores rule on checks themselves.
-#[doc(hidden)]
-impl<'a, L: Limiter + ?Sized> Check<'a, L> {
-    #[inline]
-    pub fn account<'b>(&self, clock: &'b dyn Clock) -> Account<'b>
-    where
-        'a: 'b,
-    {
-        Account { table: self.table, key: self.key, clock }
-    }
-
-    #[inline]
-    pub fn limiter(&self) -> &'a L {
-        self.limiter
-    }
-
-    #[inline]
-    pub fn key(&self) -> Key {
+    pub(crate) fn key(&self) -> Key {
         self.key
     }
 
     #[inline]
-    pub fn cost(&self) -> u64 {
-        self.cost
+    fn handle<'b>(&'b self, clock: &'b dyn Clock) -> KeyHandle<'b> {
+        KeyHandle { table: self.table, key: self.key, clock }
     }
+}
 
+#[doc(hidden)]
+impl<L: Limiter + ?Sized> Decidable for Check<'_, L> {
     #[inline]
-    pub fn mode(&self) -> Mode {
+    fn mode(&self) -> Mode {
         self.mode
     }
 
-    #[inline]
-    pub fn is_granted(&self) -> bool {
-        self.granted
+    #[inline(never)]
+    fn look(&mut self, clock: &dyn Clock) {
+        self.outcome = self.limiter.check(self.handle(clock), self.cost);
+    }
+
+    #[inline(never)]
+    fn commit(&mut self, clock: &dyn Clock) {
+        self.outcome = self.limiter.commit(self.handle(clock), self.cost);
+        self.granted = !self.refuses();
+    }
+
+    fn revoke(&mut self, clock: &dyn Clock) {
+        self.granted = false;
+        self.undo(clock);
     }
 
     #[inline]
-    pub fn refuses(&self) -> bool {
+    fn admission(&self) -> Admission {
+        self.outcome.ruling
+    }
+
+    #[inline]
+    fn refuses(&self) -> bool {
         // Asked first, the usual case takes no jump table.
         !self.outcome.ruling.admits()
             && match self.outcome.ruling {
-                Ruling::Full => !self.table.admits_when_full(),
-                Ruling::Unanswered { refuses } => refuses,
+                Admission::Full => !self.table.admits_when_full(),
+                Admission::Unanswered { refuses } => refuses,
                 _ => true,
             }
     }
 
-    /// Timers count milliseconds, so less than one is no wait, as in stock nginx.
     #[inline]
-    pub fn wait(&self) -> Nanos {
-        match self.outcome.ruling {
-            Ruling::Admit(wait) if self.granted && wait >= Nanos::MILLISECOND => wait,
-            _ => Nanos::ZERO,
-        }
-    }
-
-    /// Charges the check if it admits the request, as [`decide`](crate::decide) does with a single one.
-    #[inline(always)]
-    pub fn decide_alone(&mut self, clock: &dyn Clock) {
-        if !self.ruled {
-            self.outcome = self.limiter.commit(self.account(clock), self.cost);
-        }
-        self.granted = !self.refuses();
-    }
-
-    /// Whether it neither refuses nor delays.
-    #[inline]
-    pub fn passes(&self) -> bool {
-        self.outcome.ruling.passes()
-    }
-
-    /// Settles the outcome without the limiter. Undoing its receipt is then up to the caller.
-    pub fn rule(&mut self, outcome: Outcome) {
-        (self.outcome, self.ruled) = (outcome, true);
-    }
-
-    /// Whether the check refuses or would, without charging it.
-    pub fn would_refuse(&mut self, clock: &dyn Clock) -> bool {
-        self.look(clock);
-        self.refuses()
-    }
-
-    #[inline]
-    pub fn take_receipt(&mut self) -> Receipt {
-        std::mem::take(&mut self.outcome.receipt)
+    fn is_granted(&self) -> bool {
+        self.granted
     }
 }
 

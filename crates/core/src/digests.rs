@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use crate::Key;
 use crate::memory::{Atomics, Shared};
-use crate::sync::{AtomicU64, AtomicU128};
+use crate::sync::{AtomicU64, AtomicU128, require_lock_free_swap};
 
 const BUCKET: usize = 8;
 const FIRST_TIER: usize = 256;
@@ -38,6 +38,7 @@ fn tiers() -> impl Iterator<Item = Range<usize>> {
 impl Digests {
     /// With room for about `count`.
     pub fn new(count: usize) -> io::Result<Self> {
+        require_lock_free_swap()?;
         let last = tiers().find(|tier| tier.len() >= count).ok_or(io::ErrorKind::OutOfMemory)?;
         Ok(Self { places: Shared::zeroed(last.end)?, used: Shared::zeroed(1)? })
     }
@@ -62,14 +63,14 @@ impl Digests {
             let first = tier.start + key.bits() as usize % (tier.len() / BUCKET) * BUCKET;
             for place in &self.places[first..first + BUCKET] {
                 match place.0.load(SeqCst) {
-                    held if held == digest => return None,
+                    stored if stored == digest => return None,
                     // Places fill in this order, so none after this one has ever been used for the key.
                     0 if spare.is_some() => return spare,
                     0 => {
                         self.used[0].fetch_max(tier.end as u64, SeqCst);
                         return Some((place, 0));
                     }
-                    held if spare.is_none() && is_spare(held) => spare = Some((place, held)),
+                    stored if spare.is_none() && is_spare(stored) => spare = Some((place, stored)),
                     _ => {}
                 }
             }

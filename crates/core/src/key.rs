@@ -23,26 +23,26 @@ impl Key {
 
     /// Reversible, so that a scan of the table can name the keys that are banned.
     #[inline]
-    pub(crate) fn fingerprint(self, meaning: Meaning) -> Fingerprint {
-        Fingerprint((self.0 ^ meaning.bits()).max(1))
+    pub(crate) fn fingerprint(self, tag: RecordTag) -> Fingerprint {
+        Fingerprint((self.0 ^ tag.bits()).max(1))
     }
 }
 
-/// What a record says about its key. One key's records with different meanings never meet.
+/// What a record says about its key. One key's records with different tags never meet.
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
-pub struct Meaning(u64);
+pub struct RecordTag(u64);
 
-impl Meaning {
-    /// The meaning with this name.
+impl RecordTag {
+    /// The tag with this name.
     pub const fn named(name: &str) -> Self {
-        let (mut meaning, mut rest) = (Self(0), name.as_bytes());
+        let (mut tag, mut rest) = (Self(0), name.as_bytes());
         while let [byte, tail @ ..] = rest {
-            (meaning, rest) = (meaning.with(*byte as u64), tail);
+            (tag, rest) = (tag.with(*byte as u64), tail);
         }
-        meaning
+        tag
     }
 
-    /// This meaning narrowed by a parameter, such as the length of a window.
+    /// This tag narrowed by a parameter, such as the length of a window.
     pub const fn with(self, parameter: u64) -> Self {
         let mixed = (self.0 ^ parameter).wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -50,7 +50,7 @@ impl Meaning {
         Self(mixed ^ (mixed >> 31))
     }
 
-    /// 48 bits that tell this meaning from others.
+    /// 48 bits that tell this tag from others.
     pub const fn bits(self) -> u64 {
         self.0 >> (u64::BITS - BITS)
     }
@@ -61,8 +61,8 @@ impl Meaning {
 pub(crate) struct Fingerprint(pub(crate) u64);
 
 impl Fingerprint {
-    pub(crate) fn key(self, meaning: Meaning) -> Key {
-        Key(self.0 ^ meaning.bits())
+    pub(crate) fn key(self, tag: RecordTag) -> Key {
+        Key(self.0 ^ tag.bits())
     }
 
     /// The two buckets, of `count`, that may hold the record.

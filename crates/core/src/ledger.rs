@@ -15,7 +15,7 @@ use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 
 use crate::key::Fingerprint;
-use crate::limiter::release_slot;
+use crate::limiter::{ConcurrencyLimit, KeyHandle, NO_MARK, Outcome, Receipt, SlotOwner, release_slot};
 use crate::memory::Shared;
 use crate::sync::AtomicU64;
 use crate::table::{Full, Table};
@@ -24,7 +24,7 @@ const PAGES: usize = if cfg!(loom) { 2 } else { 4096 };
 const PAGE_LINES: usize = if cfg!(loom) { 2 } else { 256 };
 const FREE: u64 = 1 << 63;
 /// The end of a free list, and the receipt of a slot that no ledger knows.
-pub(crate) const NO_LINE: u64 = u32::MAX as u64;
+const NO_LINE: u64 = NO_MARK;
 
 /// Names a process, and never a later one.
 pub type Owner = NonZeroU64;
@@ -60,6 +60,18 @@ impl Ledger {
         self.next_free.set(NO_LINE);
     }
 
+    /// Commits `limit`, and notes the slot that it takes as this process's.
+    #[inline(always)]
+    pub fn take_slot(&self, limit: &ConcurrencyLimit, handle: KeyHandle<'_>) -> Outcome {
+        limit.take_slot(handle, self).unwrap_or_else(Outcome::from)
+    }
+
+    /// Releases the slot of a receipt from [`take_slot`](Self::take_slot), if it has one.
+    #[inline(always)]
+    pub fn release(&self, handle: KeyHandle<'_>, receipt: Receipt) {
+        ConcurrencyLimit::release(handle, receipt, self);
+    }
+
     /// Releases in `table` the slots of every owner that `is_dead`, and returns their number.
     pub fn reap(&self, table: &Table, mut is_dead: impl FnMut(Owner) -> bool) -> usize {
         let Some(me) = self.owner.get() else { return 0 };
@@ -71,8 +83,8 @@ impl Ledger {
                 continue;
             }
             for line in lines {
-                if let held @ 1..FREE = line.load(Acquire) {
-                    release_slot(table, Fingerprint(held));
+                if let fingerprint @ 1..FREE = line.load(Acquire) {
+                    release_slot(table, Fingerprint(fingerprint));
                     released += 1;
                 }
                 line.store(0, Release);
@@ -82,8 +94,19 @@ impl Ledger {
         released
     }
 
+    #[cold]
+    fn take_page(&self, me: Owner) -> Result<(), Full> {
+        let take =
+            |page: &AtomicU64| page.load(SeqCst) == 0 && page.compare_exchange(0, me.get(), SeqCst, SeqCst).is_ok();
+        let first = self.owners.iter().position(take).ok_or(Full)? * PAGE_LINES;
+        (first..first + PAGE_LINES).rev().for_each(|number| self.erase(number as u64));
+        Ok(())
+    }
+}
+
+impl SlotOwner for Ledger {
     #[inline(always)]
-    pub(crate) fn note(&self, fingerprint: Fingerprint) -> Result<u64, Full> {
+    fn note(&self, fingerprint: Fingerprint) -> Result<u64, Full> {
         if self.next_free.get() == NO_LINE {
             let Some(me) = self.owner.get() else { return Ok(NO_LINE) };
             self.take_page(me)?;
@@ -96,18 +119,9 @@ impl Ledger {
     }
 
     #[inline]
-    pub(crate) fn erase(&self, number: u64) {
+    fn erase(&self, number: u64) {
         if let Some(line) = self.lines.get(number as usize) {
             line.store(FREE | self.next_free.replace(number), Release);
         }
-    }
-
-    #[cold]
-    fn take_page(&self, me: Owner) -> Result<(), Full> {
-        let take =
-            |page: &AtomicU64| page.load(SeqCst) == 0 && page.compare_exchange(0, me.get(), SeqCst, SeqCst).is_ok();
-        let first = self.owners.iter().position(take).ok_or(Full)? * PAGE_LINES;
-        (first..first + PAGE_LINES).rev().for_each(|number| self.erase(number as u64));
-        Ok(())
     }
 }

@@ -1,16 +1,24 @@
 //! The one place atomics are imported from, so that loom checks the code that ships.
 
+use std::io;
+
 #[cfg(not(loom))]
 pub(crate) use {portable_atomic::AtomicU128, std::sync::atomic::AtomicU64};
 
-#[cfg(not(loom))]
-const _: () = assert!(
-    AtomicU128::is_always_lock_free(),
-    "a lock-free 128-bit compare-and-swap is required: on x86-64, build with -Ctarget-feature=+cmpxchg16b"
-);
-
 #[cfg(loom)]
 pub(crate) use {loom::sync::atomic::AtomicU64, model::AtomicU128};
+
+/// Whether the build assumes the 128-bit swap. If not, each swap is a call that was chosen at run time.
+pub const SWAP_IS_INLINE: bool = AtomicU128::is_always_lock_free();
+
+/// Fails unless the processor has a 128-bit swap. The locks that would replace it are local to a process,
+/// so whatever keeps an `AtomicU128` in shared memory must call this first.
+pub(crate) fn require_lock_free_swap() -> io::Result<()> {
+    if AtomicU128::is_lock_free() {
+        return Ok(());
+    }
+    Err(io::Error::new(io::ErrorKind::Unsupported, "a table needs a lock-free 128-bit compare-and-swap"))
+}
 
 /// Starts loading the cache line that holds `target`.
 #[inline(always)]
@@ -55,6 +63,14 @@ mod model {
     pub(crate) struct AtomicU128(Mutex<u128>);
 
     impl AtomicU128 {
+        pub(crate) const fn is_always_lock_free() -> bool {
+            true
+        }
+
+        pub(crate) fn is_lock_free() -> bool {
+            true
+        }
+
         pub(crate) fn load(&self, _: Ordering) -> u128 {
             *self.0.lock().unwrap()
         }

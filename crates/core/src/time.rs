@@ -1,6 +1,7 @@
 //! Time as the limiters see it: given to them, never read by them.
 
 use std::ops::{Add, Sub};
+use std::time::Duration;
 
 /// A length of time, or a moment on a [`Clock`]. Adding and subtracting saturate.
 #[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +47,21 @@ impl Nanos {
     /// The start of the millisecond that this moment lies in.
     pub(crate) const fn floor(self) -> Self {
         Self::from_millis(self.millis())
+    }
+}
+
+impl From<Duration> for Nanos {
+    /// Saturates at 584 years.
+    #[inline]
+    fn from(duration: Duration) -> Self {
+        Self(duration.as_nanos().try_into().unwrap_or(u64::MAX))
+    }
+}
+
+impl From<Nanos> for Duration {
+    #[inline]
+    fn from(nanos: Nanos) -> Self {
+        Self::from_nanos(nanos.0)
     }
 }
 

@@ -1,8 +1,11 @@
-//! Numbers, sizes, times and rates as configurations write them. Parsing never allocates.
+//! Numbers, sizes, times and rates as configurations write them. Only an error allocates.
 
 use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
 
 use crate::Nanos;
+use crate::error::{Cause, ParameterError};
 
 /// Reads decimal digits. A number too large for 64 bits saturates.
 pub fn parse_count(text: &[u8]) -> Option<u64> {
@@ -89,6 +92,22 @@ impl Period {
     }
 }
 
+impl FromStr for Period {
+    type Err = ParameterError;
+
+    fn from_str(text: &str) -> Result<Self, ParameterError> {
+        Self::parse(text).ok_or_else(|| Cause::PeriodText(text.into()).into_error())
+    }
+}
+
+impl TryFrom<Duration> for Period {
+    type Error = ParameterError;
+
+    fn try_from(length: Duration) -> Result<Self, ParameterError> {
+        Self::new(length.into()).ok_or_else(|| Cause::Period(length).into_error())
+    }
+}
+
 impl fmt::Display for Period {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fits =
@@ -106,6 +125,13 @@ pub struct Rate {
 }
 
 impl Rate {
+    /// So many `units` in each `period`.
+    pub fn new(units: u64, period: Duration) -> Result<Self, ParameterError> {
+        let nanos = u64::try_from(period.as_nanos()).ok().filter(|nanos| *nanos > 0);
+        let rate = nanos.and_then(|nanos| Self::reduced(units.into(), nanos.into()));
+        rate.ok_or_else(|| Cause::Rate(units, period).into_error())
+    }
+
     /// Reads `10r/s`, `30r/m`, `0.5r/s`, `10r/5s`, or a bare number, which is per second.
     pub fn parse(text: impl AsRef<[u8]>) -> Option<Self> {
         let (whole, rest) = split_digits(text.as_ref());
@@ -145,5 +171,13 @@ impl Rate {
     pub(crate) fn span(self, units: u64) -> Nanos {
         let span = u128::from(units) * u128::from(self.nanos) / u128::from(self.units);
         Nanos(span.try_into().unwrap_or(u64::MAX))
+    }
+}
+
+impl FromStr for Rate {
+    type Err = ParameterError;
+
+    fn from_str(text: &str) -> Result<Self, ParameterError> {
+        Self::parse(text).ok_or_else(|| Cause::RateText(text.into()).into_error())
     }
 }

@@ -1,6 +1,7 @@
 //! What the outcomes of a decision add up to.
 
-use crate::{Check, Limiter, Mode, Nanos, Retry};
+use crate::decidable::{Decidable, Mode};
+use crate::{Nanos, Retry};
 
 /// What to do with the request. `by` is the index of the check that is the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,14 +28,21 @@ impl Verdict {
     /// The verdict of those decided `checks` that are in `mode`.
     #[doc(hidden)]
     #[inline]
-    pub fn of<'a, L: Limiter + ?Sized + 'a>(checks: &[impl AsRef<Check<'a, L>>], mode: Mode) -> Self {
+    pub fn of<D: Decidable>(checks: &[D], mode: Mode) -> Self {
+        Self::of_each(checks.iter(), mode)
+    }
+
+    #[inline]
+    pub(crate) fn of_each<'a, D: Decidable + 'a>(checks: impl Iterator<Item = &'a D>, mode: Mode) -> Self {
         let (mut verdict, mut refusal, mut slowest) = (Self::Pass, None, Retry::Unknown);
-        for (by, check) in checks.iter().map(AsRef::as_ref).enumerate().filter(|(_, check)| check.mode == mode) {
-            let wait = check.wait();
+        for (by, check) in checks.enumerate() {
+            if check.mode() != mode {
+                continue;
+            }
             if check.refuses() {
                 refusal = refusal.or(Some(by));
-                slowest = slowest.max(check.retry());
-            } else if wait > Nanos::ZERO {
+                slowest = slowest.max(check.admission().retry());
+            } else if let wait @ Nanos(1..) = check.wait() {
                 // Of waits that are the same to a timer, stock nginx names the last.
                 verdict = match verdict {
                     Self::Delay { wait: longest, .. } if longest.millis() > wait.millis() => verdict,

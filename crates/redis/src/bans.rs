@@ -27,7 +27,7 @@ pub enum BanChange {
     Restore {
         /// The ban.
         ban: Ban,
-        /// How far this machine had read. A later change in the store stands.
+        /// How far this machine had read. A later change in the store wins.
         cursor: u64,
     },
 }
@@ -39,7 +39,7 @@ pub struct BanWrite {
     pub digest: Digest,
     /// The change.
     pub change: BanChange,
-    /// How long ago it was made. Unless that is zero, a later change in the store stands.
+    /// How long ago it was made. Unless that is zero, a later change in the store wins.
     pub age: Nanos,
 }
 

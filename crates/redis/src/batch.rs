@@ -53,7 +53,7 @@ impl Batch {
             *last_mark = last_mark.wrapping_add(1) & MARK_MASK;
             op.encode(index + 1 == ops.len(), *last_mark, self.unix, &mut self.call.input);
             self.call.keys.push(op.name.key(prefix));
-            self.jobs.ops.push((*op, *last_mark));
+            self.jobs.ops.push((op.clone(), *last_mark));
         }
         self.jobs.callbacks.push((ops.len(), done));
     }

@@ -16,7 +16,7 @@ use crate::{Answer, BanNews, BanWrite, BansWritten, Config, Digest, Layout, Op, 
 
 /// Past this many waiting ops a request's call fails at once, so that memory stays bounded.
 pub(crate) const MOST_WAITING_OPS: usize = 65_536;
-/// How long a request waits for its turn while the store keeps answering, if the timeout is shorter.
+/// How long a request waits to be sent while the store keeps answering, if the timeout is shorter.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 /// What an operator should know of.
@@ -86,8 +86,9 @@ pub struct Client {
 }
 
 impl Client {
-    /// Starts the thread, which calls `wake` whenever there is something to deliver. `seed` must be
-    /// random: it keeps this process's slots apart from all others.
+    /// Starts the thread, which calls `wake` when there is something to deliver. More may come without
+    /// another call, so [`deliver`](Self::deliver) must follow each. `seed` must be random: it
+    /// keeps this process's slots apart from all others.
     pub fn start(config: Config, seed: u64, wake: impl Fn() + Send + 'static) -> io::Result<Self> {
         let (prefix, timeout) = (config.prefix.clone(), config.timeout);
         let is_cluster = matches!(config.layout, Layout::Cluster);

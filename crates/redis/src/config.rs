@@ -1,11 +1,13 @@
 //! Where a store is, and how to sign in. No error made here quotes a URL, which may hold a password.
 
+mod error;
 mod tls;
 
 use std::time::Duration;
 
 use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo};
 
+pub use error::ConfigError;
 use tls::Tls;
 
 /// What the URLs lead to.
@@ -17,36 +19,6 @@ pub enum Layout {
     Sentinel(String),
     /// Some nodes of a cluster.
     Cluster,
-}
-
-/// A setting that cannot work.
-#[derive(Clone, Debug, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum ConfigError {
-    #[error("needs a URL")]
-    NoUrl,
-    #[error("has several URLs, which needs \"cluster\" or \"sentinel=\"")]
-    SeveralUrls,
-    #[error("has an invalid URL in place {0} ({1}), it must be \"redis://\", \"rediss://\" or \"unix://\"")]
-    Url(usize, String),
-    #[error("cannot turn off certificate checks, name the issuer with \"ca_file=\"")]
-    Insecure,
-    #[error("cannot use a database other than 0 with \"cluster\"")]
-    ClusterDatabase,
-    #[error("has a password both in a URL and in \"password_file=\"")]
-    TwoPasswords,
-    #[error("needs \"rediss://\" URLs for \"{0}\"")]
-    NeedsTls(&'static str),
-    #[error("has no valid PEM certificate in its \"{0}\"")]
-    Certificates(&'static str),
-    #[error("has no PEM private key in its \"key_file=\", it must be one without a passphrase")]
-    NoKey,
-    #[error("has an unusable key in its \"key_file=\", it must be RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519")]
-    KeyType,
-    #[error("has a \"key_file=\" that does not belong to the first certificate in its \"cert_file=\"")]
-    OtherKey,
-    #[error("has an invalid \"tls_name=\", it must be a host name or an address, without a port or a wildcard")]
-    TlsName,
 }
 
 /// A store's checked settings.

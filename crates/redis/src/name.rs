@@ -1,8 +1,9 @@
 //! The names of keys in the store. They are part of the stored format: do not change them.
 
 use std::fmt;
+use std::rc::Rc;
 
-use limit_traffic_core::Meaning;
+use limit_traffic_core::RecordTag;
 use ring::digest::{SHA256, digest};
 
 const VERSION: &[u8] = b"v1:";
@@ -30,15 +31,15 @@ impl fmt::Display for Digest {
     }
 }
 
-/// One key's books under one limit.
-#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
+/// One key's counts under one limit.
+#[derive(Clone, Debug, Hash, PartialEq, Eq)]
 pub struct Name {
     /// The zone's name.
-    pub zone: &'static [u8],
+    pub zone: Rc<[u8]>,
     /// The key.
     pub digest: Digest,
     /// Which of its records.
-    pub meaning: Meaning,
+    pub tag: RecordTag,
 }
 
 impl Name {
@@ -49,8 +50,8 @@ impl Name {
         key.extend_from_slice(prefix);
         key.extend_from_slice(VERSION);
         // Writing to a vector cannot fail.
-        let _ = write!(key, "{{{}}}:{:012x}:", self.digest, self.meaning.bits());
-        key.extend_from_slice(self.zone);
+        let _ = write!(key, "{{{}}}:{:012x}:", self.digest, self.tag.bits());
+        key.extend_from_slice(&self.zone);
         key
     }
 }

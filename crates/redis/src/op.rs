@@ -1,25 +1,27 @@
-//! One step on one key's books, and its form on the way to `limits.lua` and back.
+//! One step on one key's counts, and its form on the way to `limits.lua` and back.
 
 use limit_traffic_core::internal::{Limit, aligned_window_end};
-use limit_traffic_core::{Algorithm, Mode, Nanos, Outcome, Receipt, Retry, Ruling, Usage};
+use limit_traffic_core::{Admission, Algorithm, Mode, Nanos, Outcome, Receipt, Retry, Usage};
 
 use crate::Name;
 use crate::script::{Reader, micros, put};
-use crate::slots::SLOT_LIFE;
+
+/// How long the store keeps a conn slot that is not renewed.
+const SLOT_LIFE: Nanos = Nanos::from_secs(9);
 
 /// What to do.
 #[derive(Clone, Copy, Debug)]
 pub enum Action {
-    /// Rule on a request, and charge it if the others of its job allow.
+    /// Decide a request, and charge it if the others of its job allow.
     Commit {
         /// The request's cost.
         cost: u64,
-        /// Whether it has a say.
+        /// Whether it is enforced.
         mode: Mode,
         /// Units to take beside it, as far as they would pass at once.
         spare: u64,
     },
-    /// Rule on a request of one unit, and charge nothing.
+    /// Decide a request of one unit, and charge nothing.
     Look,
     /// Charge units, even past the limit, if the limit takes a cost.
     Surcharge(u64),
@@ -31,8 +33,8 @@ pub enum Action {
     Reset,
 }
 
-/// An action on one key's books.
-#[derive(Clone, Copy, Debug)]
+/// An action on one key's counts.
+#[derive(Clone, Debug)]
 pub struct Op {
     /// Whose.
     pub name: Name,
@@ -102,12 +104,12 @@ impl Op {
         let [admits, charged, count, ends_in, earlier, mark, spare] = reply.numbers()?;
         let usage = Usage { count, ends_in: Nanos(ends_in), earlier };
         // The two can differ only where a double has rounded, and then the store's word counts.
-        let ruling = match (self.limit.judge(usage, self.cost()), admits == 1) {
-            (ruling, admits) if ruling.admits() == admits => ruling,
-            (_, true) => Ruling::PASS,
-            (_, false) => Ruling::Refuse(Retry::After(Nanos::MILLISECOND)),
+        let admission = match (self.limit.judge(usage, self.cost()), admits == 1) {
+            (admission, admits) if admission.admits() == admits => admission,
+            (_, true) => Admission::PASS,
+            (_, false) => Admission::Refuse(Retry::After(Nanos::MILLISECOND)),
         };
         let receipt = Receipt { units: if charged == 1 { self.limit.charged(self.cost()) } else { 0 }, mark };
-        Some(Answer { outcome: Outcome { ruling, usage, receipt }, spare })
+        Some(Answer { outcome: Outcome { ruling: admission, usage, receipt }, spare })
     }
 }

@@ -66,7 +66,7 @@ impl Queue {
             let count = batch.len();
             (room, self.request_ops) = (room.saturating_sub(count), self.request_ops - count);
             match taken.last_mut() {
-                // A quiet turn's releases and commits share one call.
+                // When there are few, releases and commits share one call.
                 Some((last, requests)) if last.takes_all(&batch) => {
                     last.append(batch);
                     *requests += count;

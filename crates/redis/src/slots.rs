@@ -4,13 +4,12 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use limit_traffic_core::Receipt;
 use limit_traffic_core::internal::Limit;
-use limit_traffic_core::{Nanos, Receipt};
 
 use crate::{Action, Answer, Op};
 
-pub(crate) const SLOT_LIFE: Nanos = Nanos::from_secs(9);
-/// Two renewals in a row may fail without harm.
+/// Within the nine seconds that a slot lasts, two renewals in a row may fail without harm.
 const RENEW_EVERY: Duration = Duration::from_millis(2500);
 
 #[derive(Default)]
@@ -30,9 +29,9 @@ impl Slots {
     pub fn note_answer(&mut self, op: &Op, mark: u64, answer: Option<&Answer>) -> Option<Op> {
         let (Limit::Concurrency(_), Action::Commit { .. }) = (op.limit, op.action) else { return None };
         let receipt = Receipt { units: 1, mark };
-        let Some(answer) = answer else { return Some(Op { action: Action::Refund(receipt), ..*op }) };
+        let Some(answer) = answer else { return Some(Op { action: Action::Refund(receipt), ..op.clone() }) };
         if !answer.outcome.receipt.is_empty() {
-            self.held.insert(mark, (Op { action: Action::Renew(receipt), ..*op }, Instant::now()));
+            self.held.insert(mark, (Op { action: Action::Renew(receipt), ..op.clone() }, Instant::now()));
         }
         None
     }
@@ -47,7 +46,7 @@ impl Slots {
         let due = self.held.values_mut().filter(|(_, sent)| now - *sent >= RENEW_EVERY);
         due.map(|(renewal, sent)| {
             *sent = now;
-            *renewal
+            renewal.clone()
         })
         .collect()
     }

@@ -27,9 +27,11 @@ mod loader;
 mod pattern;
 mod rank;
 mod read;
+mod rule;
 mod rules;
 
 pub use bounds::{MAX_FILE_BYTES, MAX_RULES};
 pub use error::RulesError;
 pub use rank::Match;
-pub use rules::{Queue, Rule, RuleLimit, Rules};
+pub use rule::{BurstDelay, Rule, RuleLimit};
+pub use rules::Rules;

@@ -6,10 +6,13 @@ use crate::read::{Cursor, Document, Progress};
 use crate::rules::Builder;
 use crate::{Rules, RulesError};
 
-pub fn read_whole(file: &[u8], attributes: &[&str]) -> Result<Rules, RulesError> {
-    let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
-    let attributes: Vec<_> = attributes.iter().map(ToString::to_string).collect();
-    check_file(file).and_then(|()| read_text(text, &attributes)).map_err(|fault| fault.locate(text))
+impl Rules {
+    /// Reads a whole file. An attribute's index is its place in `attributes`.
+    pub fn parse(file: &[u8], attributes: &[&str]) -> Result<Self, RulesError> {
+        let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
+        let attributes: Vec<_> = attributes.iter().map(ToString::to_string).collect();
+        check_file(file).and_then(|()| read_text(text, &attributes)).map_err(|fault| fault.locate(text))
+    }
 }
 
 fn read_text(text: &[u8], attributes: &[String]) -> Result<Rules, Fault> {

@@ -1,58 +1,16 @@
 //! A file's rules, compiled.
 
-use std::cell::Cell;
 use std::fmt;
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
-use limit_traffic_core::Nanos;
-use limit_traffic_core::internal::Limit;
 
 use crate::bounds::{MAX_PATTERNS_IN_FILE, MAX_RULES};
 use crate::draft::Draft;
 use crate::error::{Cause, Shown};
 use crate::index::Index;
 use crate::rank::{self, Match};
-use crate::{RulesError, loader};
-
-/// One rule, without its conditions.
-#[derive(Debug)]
-pub struct Rule {
-    /// At most 128 bytes of `A-Za-z0-9_.-`.
-    pub name: Box<str>,
-    /// The attributes that split the budget. They are ordered by name, so that counts survive a reordering.
-    pub per: Box<[usize]>,
-    /// In written order. No two have the same [`Limit::meaning`].
-    pub limits: Box<[RuleLimit]>,
-    /// The rule in our own format, on one line, and the same however the file spelt it.
-    pub json: Box<str>,
-}
-
-/// One limit of a rule, with its options.
-#[derive(Debug)]
-pub struct RuleLimit {
-    /// A concurrency limit has its configured unit delay.
-    pub limit: Limit,
-    /// Overrides the use's `cost` and `settle`.
-    pub cost: Option<u64>,
-    /// Overrides the use's refusal status.
-    pub status: Option<u16>,
-    /// Keeps its books, but neither refuses nor delays.
-    pub dry_run: bool,
-    /// Only for a concurrency limit with a burst.
-    pub queue: Option<Queue>,
-}
-
-/// What it takes to make a concurrency limit anew as its unit delay adapts.
-#[derive(Debug)]
-pub struct Queue {
-    /// How many requests run at once.
-    pub max: u64,
-    /// How many more may wait.
-    pub burst: u64,
-    /// Starts as configured.
-    pub unit_delay: Cell<Nanos>,
-}
+use crate::rule::Rule;
 
 /// The rules of one file, indexed by their conditions.
 pub struct Rules {
@@ -65,11 +23,6 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// Reads a whole file. An attribute's index is its place in `attributes`.
-    pub fn parse(text: &[u8], attributes: &[&str]) -> Result<Self, RulesError> {
-        loader::read_whole(text, attributes)
-    }
-
     /// In file order.
     #[inline]
     pub fn all(&self) -> &[Rule] {

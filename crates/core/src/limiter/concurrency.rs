@@ -1,12 +1,33 @@
 //! A count of requests in progress.
 
-use super::{Account, Limiter, Outcome, Receipt, Retry, Ruling, Standing, Usage};
+use super::{Admission, Allowance, KeyHandle, Limiter, Outcome, Receipt, Retry, Usage};
 use crate::key::Fingerprint;
-use crate::ledger::NO_LINE;
 use crate::table::{Class, Entry};
-use crate::{Full, Meaning, Nanos, Record, Table};
+use crate::{Full, Nanos, Record, RecordTag, Table};
 
-pub(crate) const MEANING: Meaning = Meaning::named("concurrency");
+pub(crate) const TAG: RecordTag = RecordTag::named("concurrency");
+/// The mark on the receipt of a slot whose owner is not recorded.
+pub(crate) const NO_MARK: u64 = u32::MAX as u64;
+
+/// Keeps a list of the slots that it holds.
+pub(crate) trait SlotOwner {
+    /// Lists a slot that is about to be taken, and returns the mark for its receipt.
+    fn note(&self, fingerprint: Fingerprint) -> Result<u64, Full>;
+
+    /// Takes a slot off the list once it is released, or was not taken after all.
+    fn erase(&self, mark: u64);
+}
+
+/// An owner that keeps no list.
+struct Anonymous;
+
+impl SlotOwner for Anonymous {
+    fn note(&self, _: Fingerprint) -> Result<u64, Full> {
+        Ok(NO_MARK)
+    }
+
+    fn erase(&self, _: u64) {}
+}
 
 /// Limits how many requests are in progress. Each holds one slot, whatever its cost, until its
 /// receipt is [undone](Limiter::undo).
@@ -23,25 +44,30 @@ impl ConcurrencyLimit {
         Self { max, burst, unit_delay }
     }
 
+    /// Runs `max` at once, and refuses the rest.
+    pub fn without_delay(max: u64) -> Self {
+        Self::new(max, 0, Nanos::ZERO)
+    }
+
     /// How many slots there are.
     pub(crate) fn slots(&self) -> u64 {
         if self.max == 0 { 0 } else { self.max.saturating_add(self.burst) }
     }
 
     #[inline]
-    pub(crate) fn judge(&self, in_progress: u64) -> Ruling {
+    pub(crate) fn judge(&self, in_progress: u64) -> Admission {
         if in_progress < self.max {
-            Ruling::PASS
+            Admission::PASS
         } else if in_progress < self.slots() {
-            Ruling::Admit(Nanos(self.unit_delay.0.saturating_mul(in_progress / self.max)))
+            Admission::Admit(Nanos(self.unit_delay.0.saturating_mul(in_progress / self.max)))
         } else {
-            Ruling::Refuse(Retry::Unknown)
+            Admission::Refuse(Retry::Unknown)
         }
     }
 
-    pub(crate) fn standing(&self, usage: Usage, charged: u64) -> Standing {
+    pub(crate) fn allowance(&self, usage: Usage, charged: u64) -> Allowance {
         let limit = self.slots();
-        Standing { limit, remaining: limit.saturating_sub(usage.count + charged), reset: None, window: None }
+        Allowance { limit, remaining: limit.saturating_sub(usage.count + charged), reset: None, window: None }
     }
 
     #[inline]
@@ -50,56 +76,51 @@ impl ConcurrencyLimit {
     }
 
     #[inline(always)]
-    fn take_slot(&self, account: Account<'_>) -> Result<Outcome, Full> {
-        let Account { table, key, clock } = account;
-        let mut entry = table.entry(key, MEANING);
+    pub(crate) fn take_slot(&self, handle: KeyHandle<'_>, owner: &impl SlotOwner) -> Result<Outcome, Full> {
+        let KeyHandle { table, key, clock } = handle;
+        let mut entry = table.entry(key, TAG);
         loop {
             let outcome = self.outcome(entry.record());
             if !outcome.ruling.admits() {
                 return Ok(outcome);
             }
-            let line = match table.ledger() {
-                Some(ledger) => ledger.note(key.fingerprint(MEANING)).map_err(|_| table.note_overflow())?,
-                None => NO_LINE,
-            };
-            let taken = entry.replace(Class::Pinned, Record::held(outcome.usage.count + 1), clock.recent());
+            let mark = owner.note(key.fingerprint(TAG)).map_err(|_| table.note_overflow())?;
+            let taken = entry.replace(Class::Pinned, Record::until_released(outcome.usage.count + 1), clock.recent());
             if taken == Ok(true) {
-                return Ok(Outcome { receipt: Receipt { units: 1, mark: line }, ..outcome });
+                return Ok(Outcome { receipt: Receipt { units: 1, mark }, ..outcome });
             }
-            erase(table, line);
+            owner.erase(mark);
             taken?;
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn release(handle: KeyHandle<'_>, receipt: Receipt, owner: &impl SlotOwner) {
+        if !receipt.is_empty() {
+            release_slot(handle.table, handle.key.fingerprint(TAG));
+            owner.erase(receipt.mark);
         }
     }
 }
 
 impl Limiter for ConcurrencyLimit {
     #[inline(always)]
-    fn check(&self, account: Account<'_>, _cost: u64) -> Outcome {
-        self.outcome(account.table.entry(account.key, MEANING).record())
+    fn check(&self, handle: KeyHandle<'_>, _cost: u64) -> Outcome {
+        self.outcome(handle.table.entry(handle.key, TAG).record())
     }
 
     #[inline(always)]
-    fn commit(&self, account: Account<'_>, _cost: u64) -> Outcome {
-        self.take_slot(account).unwrap_or_else(Outcome::from)
+    fn commit(&self, handle: KeyHandle<'_>, _cost: u64) -> Outcome {
+        self.take_slot(handle, &Anonymous).unwrap_or_else(Outcome::from)
     }
 
     #[inline(always)]
-    fn undo(&self, account: Account<'_>, receipt: Receipt) {
-        if !receipt.is_empty() {
-            release_slot(account.table, account.key.fingerprint(MEANING));
-            erase(account.table, receipt.mark);
-        }
-    }
-}
-
-#[inline]
-fn erase(table: &Table, line: u64) {
-    if let Some(ledger) = table.ledger() {
-        ledger.erase(line);
+    fn undo(&self, handle: KeyHandle<'_>, receipt: Receipt) {
+        Self::release(handle, receipt, &Anonymous);
     }
 }
 
 #[inline(always)]
 pub(crate) fn release_slot(table: &Table, fingerprint: Fingerprint) {
-    Entry::find(table, fingerprint).amend(|record| Some(Record::held(record.count().checked_sub(1)?)));
+    Entry::find(table, fingerprint).amend(|record| Some(Record::until_released(record.count().checked_sub(1)?)));
 }

@@ -1,17 +1,18 @@
 //! `fixed` and `aligned` quotas: one record, which expires when its window ends.
 
-use super::{Account, Algorithm, Intent, Outcome, Quota, Receipt, Usage, aligned_window_end, rule_on};
-use crate::{Clock, Meaning, Nanos, Record};
+use super::single_record::{Intent, decide_record};
+use super::{Algorithm, KeyHandle, Outcome, Quota, Receipt, Usage, aligned_window_end};
+use crate::{Clock, Nanos, Record, RecordTag};
 
 #[inline(always)]
-pub(super) fn rule(quota: &Quota, account: Account<'_>, cost: u64, intent: Intent) -> Outcome {
-    rule_on(
-        account.table.entry(account.key, quota.meaning),
+pub(super) fn decide(quota: &Quota, handle: KeyHandle<'_>, cost: u64, intent: Intent) -> Outcome {
+    decide_record(
+        handle.table.entry(handle.key, quota.tag),
         intent,
-        account.clock,
+        handle.clock,
         #[inline(always)]
         move |record, now| {
-            let (window, now) = if record.is_live(now) { (record, now) } else { open(quota, account.clock) };
+            let (window, now) = if record.is_live(now) { (record, now) } else { open(quota, handle.clock) };
             let usage = Usage { count: window.count(), ends_in: window.expiry() - now, earlier: 0 };
             let receipt = Receipt { units: cost, mark: window.expiry().0 };
             let outcome = Outcome { ruling: quota.judge(usage, cost), usage, receipt };
@@ -35,8 +36,8 @@ fn open(quota: &Quota, clock: &dyn Clock) -> (Record, Nanos) {
 
 /// A window is known by its expiry, so a refund never touches a later one. A count that has
 /// saturated may stand for any amount, and stays.
-pub(super) fn refund(account: Account<'_>, meaning: Meaning, receipt: Receipt) {
-    account.table.entry(account.key, meaning).amend(|record| {
+pub(super) fn refund(handle: KeyHandle<'_>, tag: RecordTag, receipt: Receipt) {
+    handle.table.entry(handle.key, tag).amend(|record| {
         let is_refundable = record.expiry().0 == receipt.mark && record.count() < Record::MAX_COUNT;
         is_refundable.then(|| record.with_count(record.count().saturating_sub(receipt.units)))
     });

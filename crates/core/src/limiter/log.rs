@@ -11,7 +11,8 @@
 //! that pushes it out of the head, by whoever attempts that swap. Such records only ever move later,
 //! so a slow process that writes one twice does no harm.
 
-use super::{Account, Intent, Outcome, Quota, Receipt, Ruling, Usage};
+use super::single_record::Intent;
+use super::{Admission, KeyHandle, Outcome, Quota, Receipt, Usage};
 use crate::table::Class;
 use crate::{Full, Nanos, Record};
 
@@ -47,19 +48,19 @@ impl Head {
 
 struct Log<'a> {
     quota: &'a Quota,
-    account: Account<'a>,
+    handle: KeyHandle<'a>,
 }
 
 impl Log<'_> {
     fn leaves_at(&self, head: Head, age: u64) -> Nanos {
         match age {
             0 => head.newest,
-            _ => self.account.table.read(self.account.key, self.quota.meaning.with(head.behind(age))).moment(),
+            _ => self.handle.table.read(self.handle.key, self.quota.tag.with(head.behind(age))).moment(),
         }
     }
 
     fn keep_until(&self, position: u64, moment: Nanos, now: Nanos) -> Result<(), Full> {
-        let entry = self.account.table.entry(self.account.key, self.quota.meaning.with(position));
+        let entry = self.handle.table.entry(self.handle.key, self.quota.tag.with(position));
         entry.update(Class::Pinned, now, |record| (record.moment() < moment).then(|| Record::from_moment(moment)))
     }
 
@@ -82,9 +83,9 @@ impl Log<'_> {
     }
 
     #[inline(never)]
-    fn rule(&self, intent: Intent) -> Result<Outcome, Full> {
-        let Account { table, key, clock } = self.account;
-        let mut entry = table.entry(key, self.quota.meaning);
+    fn decide(&self, intent: Intent) -> Result<Outcome, Full> {
+        let KeyHandle { table, key, clock } = self.handle;
+        let mut entry = table.entry(key, self.quota.tag);
         loop {
             let (head, now) = (Head::read(entry.record()), clock.now());
             let (count, mut makes_room) = self.in_window(head, now);
@@ -93,7 +94,7 @@ impl Log<'_> {
             }
             let usage = Usage { count, ends_in: makes_room - now, earlier: 0 };
             let outcome = Outcome { usage, ..self.quota.judge(usage, 1).into() };
-            if outcome.ruling != Ruling::PASS || intent == Intent::Check {
+            if outcome.ruling != Admission::PASS || intent == Intent::Check {
                 return Ok(outcome);
             }
             if count > 0 {
@@ -122,13 +123,13 @@ impl Log<'_> {
 }
 
 #[inline(always)]
-pub(super) fn rule(quota: &Quota, account: Account<'_>, intent: Intent) -> Outcome {
-    Log { quota, account }.rule(intent).unwrap_or_else(Outcome::from)
+pub(super) fn decide(quota: &Quota, handle: KeyHandle<'_>, intent: Intent) -> Outcome {
+    Log { quota, handle }.decide(intent).unwrap_or_else(Outcome::from)
 }
 
-pub(super) fn undo(quota: &Quota, account: Account<'_>, receipt: Receipt) {
-    let log = Log { quota, account };
-    let entry = account.table.entry(account.key, quota.meaning);
+pub(super) fn undo(quota: &Quota, handle: KeyHandle<'_>, receipt: Receipt) {
+    let log = Log { quota, handle };
+    let entry = handle.table.entry(handle.key, quota.tag);
     // The clock is read after the head, which may be one that has already seen the request leave.
-    entry.amend(|record| log.without(Head::read(record), Nanos(receipt.mark), account.clock.now()).map(Head::record));
+    entry.amend(|record| log.without(Head::read(record), Nanos(receipt.mark), handle.clock.now()).map(Head::record));
 }

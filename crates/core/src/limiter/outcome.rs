@@ -13,12 +13,12 @@ pub enum Retry {
     Never,
 }
 
-/// Yes or no.
+/// A limiter's answer to a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 // A tag of its own is cheaper to test than one in a niche.
 #[repr(u64)]
-pub enum Ruling {
+pub enum Admission {
     /// Go on, after this wait.
     Admit(Nanos),
     /// Over the limit.
@@ -27,12 +27,12 @@ pub enum Ruling {
     Banned(Nanos),
     /// The key is new and the table has no room. Its [`OnFull`](crate::OnFull) decides.
     Full,
-    /// For the module: no limiter has a say, since a store did not answer or a rule has no limits.
+    /// For the module: no limiter decided, since a store did not answer or a rule has no limits.
     #[doc(hidden)]
     Unanswered { refuses: bool },
 }
 
-impl Ruling {
+impl Admission {
     /// Go on at once.
     pub const PASS: Self = Self::Admit(Nanos::ZERO);
 
@@ -42,8 +42,18 @@ impl Ruling {
         matches!(self, Self::Admit(_))
     }
 
+    pub(crate) fn retry(self) -> Retry {
+        match self {
+            Self::Refuse(retry) => retry,
+            Self::Banned(retry) => Retry::After(retry),
+            Self::Admit(_) | Self::Full | Self::Unanswered { .. } => Retry::Unknown,
+        }
+    }
+
+    /// Whether it neither refuses nor delays.
+    #[doc(hidden)]
     #[inline]
-    pub(crate) fn passes(self) -> bool {
+    pub fn passes(self) -> bool {
         matches!(self, Self::Admit(Nanos::ZERO))
     }
 }
@@ -76,11 +86,11 @@ impl Receipt {
     }
 }
 
-/// A ruling, its grounds, and the charge.
+/// A limiter's answer, the usage that it was based on, and the charge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Outcome {
     /// The answer.
-    pub ruling: Ruling,
+    pub ruling: Admission,
     /// What it was based on.
     pub usage: Usage,
     /// Empty unless a commit charged something.
@@ -94,15 +104,28 @@ impl Outcome {
     }
 }
 
-impl From<Ruling> for Outcome {
+impl From<Admission> for Outcome {
     #[inline]
-    fn from(ruling: Ruling) -> Self {
-        Self { ruling, usage: Usage::default(), receipt: Receipt::default() }
+    fn from(admission: Admission) -> Self {
+        Self { ruling: admission, usage: Usage::default(), receipt: Receipt::default() }
     }
 }
 
 impl From<Full> for Outcome {
     fn from(_: Full) -> Self {
-        Ruling::Full.into()
+        Admission::Full.into()
     }
+}
+
+/// What a key may still spend, as response headers tell it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allowance {
+    /// Units that an idle key can spend at once.
+    pub limit: u64,
+    /// Units that this key can spend at once.
+    pub remaining: u64,
+    /// Until the window ends or the debt is paid.
+    pub reset: Option<Nanos>,
+    /// The time that `limit` is for.
+    pub window: Option<Nanos>,
 }

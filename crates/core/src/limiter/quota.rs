@@ -1,7 +1,10 @@
 //! So many units in a window: the arithmetic that all four algorithms share.
 
-use super::{Account, Intent, Limiter, Outcome, Receipt, Retry, Ruling, Standing, Usage, fixed, log, sliding};
-use crate::{Full, Meaning, Period};
+use std::str::FromStr;
+
+use super::{Admission, Allowance, Retry, Usage};
+use crate::error::{Cause, ParameterError};
+use crate::{Nanos, Period, RecordTag};
 
 /// Where a quota's windows lie.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,13 +47,21 @@ impl Algorithm {
     }
 }
 
+impl FromStr for Algorithm {
+    type Err = ParameterError;
+
+    fn from_str(text: &str) -> Result<Self, ParameterError> {
+        Self::parse(text).ok_or_else(|| Cause::Algorithm(text.into()).into_error())
+    }
+}
+
 /// Limits how many units are spent in a window.
 #[derive(Clone, Copy, Debug)]
 pub struct Quota {
     pub(crate) limit: u64,
     pub(crate) window: Period,
     pub(crate) algorithm: Algorithm,
-    pub(crate) meaning: Meaning,
+    pub(crate) tag: RecordTag,
 }
 
 impl Quota {
@@ -61,7 +72,13 @@ impl Quota {
             Some(months) => months.into(),
             None => window.length().0,
         };
-        Self { limit, window, algorithm, meaning: Meaning::named(algorithm.name()).with(extent) }.with_limit(limit)
+        Self { limit, window, algorithm, tag: RecordTag::named(algorithm.name()).with(extent) }.with_limit(limit)
+    }
+
+    /// Like [`new`](Self::new), with an error that says what is wrong.
+    pub fn try_new(limit: u64, window: Period, algorithm: Algorithm) -> Result<Self, ParameterError> {
+        let too_high = || Cause::Limit { limit, most: algorithm.max_limit(), algorithm: algorithm.name() }.into_error();
+        Self::new(limit, window, algorithm).ok_or_else(too_high)
     }
 
     /// The same windows and counts under another limit.
@@ -85,7 +102,7 @@ impl Quota {
     pub fn used(&self, usage: Usage) -> u64 {
         match usage.earlier {
             0 => usage.count,
-            earlier => usage.count + sliding::share(earlier, usage.ends_in, self.window.length()),
+            earlier => usage.count + share(earlier, usage.ends_in, self.window.length()),
         }
     }
 
@@ -95,69 +112,42 @@ impl Quota {
     }
 
     #[inline]
-    pub(crate) fn judge(&self, usage: Usage, cost: u64) -> Ruling {
+    pub(crate) fn judge(&self, usage: Usage, cost: u64) -> Admission {
         match self.limit.checked_sub(cost.max(1)) {
-            None => Ruling::Refuse(Retry::Never),
-            Some(allowed) if self.used(usage) <= allowed => Ruling::PASS,
+            None => Admission::Refuse(Retry::Never),
+            Some(allowed) if self.used(usage) <= allowed => Admission::PASS,
             Some(allowed) if self.algorithm == Algorithm::Sliding => {
-                Ruling::Refuse(Retry::After(sliding::time_until(allowed, usage, self.window.length())))
+                Admission::Refuse(Retry::After(time_until(allowed, usage, self.window.length())))
             }
-            Some(_) => Ruling::Refuse(Retry::After(usage.ends_in)),
+            Some(_) => Admission::Refuse(Retry::After(usage.ends_in)),
         }
     }
 
-    pub(crate) fn standing(&self, usage: Usage, charged: u64) -> Standing {
+    pub(crate) fn allowance(&self, usage: Usage, charged: u64) -> Allowance {
         // By a time that lags, a window that has just opened would seem longer than it is.
         let longest = if self.algorithm == Algorithm::Fixed { self.window.length() } else { usage.ends_in };
-        Standing {
+        Allowance {
             limit: self.limit,
             remaining: self.limit.saturating_sub(self.used(usage).saturating_add(charged)),
             reset: Some(usage.ends_in.min(longest)),
             window: Some(self.window.length()),
         }
     }
-
-    pub(crate) fn surcharge(&self, account: Account<'_>, units: u64) -> Result<(), Full> {
-        // Counts saturate below this limit, so it refuses nothing.
-        let unlimited = Self { limit: u64::MAX, ..*self };
-        let units = units.min(crate::Record::MAX_COUNT);
-        if self.algorithm == Algorithm::Log || unlimited.commit(account, units).ruling.admits() {
-            Ok(())
-        } else {
-            Err(Full)
-        }
-    }
-
-    #[inline(always)]
-    fn rule(&self, account: Account<'_>, cost: u64, intent: Intent) -> Outcome {
-        match self.algorithm {
-            Algorithm::Fixed | Algorithm::Aligned => fixed::rule(self, account, cost, intent),
-            Algorithm::Sliding => sliding::rule(self, account, cost, intent),
-            Algorithm::Log => log::rule(self, account, intent),
-        }
-    }
 }
 
-impl Limiter for Quota {
-    #[inline(always)]
-    fn check(&self, account: Account<'_>, cost: u64) -> Outcome {
-        self.rule(account, cost, Intent::Check)
-    }
+/// The part of the `earlier` sliding window's count that still overlaps, rounded up.
+fn share(earlier: u64, ends_in: Nanos, window: Nanos) -> u64 {
+    let overlap = u128::from(ends_in.min(window).ceil_millis());
+    (u128::from(earlier) * overlap).div_ceil(window.millis().into()) as u64
+}
 
-    #[inline(always)]
-    fn commit(&self, account: Account<'_>, cost: u64) -> Outcome {
-        self.rule(account, cost, Intent::Commit)
-    }
-
-    #[inline(never)]
-    fn undo(&self, account: Account<'_>, receipt: Receipt) {
-        match self.algorithm {
-            _ if receipt.is_empty() => {}
-            Algorithm::Fixed | Algorithm::Aligned => fixed::refund(account, self.meaning, receipt),
-            Algorithm::Sliding => {
-                sliding::halves(self).into_iter().for_each(|half| fixed::refund(account, half, receipt))
-            }
-            Algorithm::Log => log::undo(self, account, receipt),
-        }
+/// How long until a sliding quota counts no more than `allowed` units.
+fn time_until(allowed: u64, usage: Usage, window: Nanos) -> Nanos {
+    let overlap_of = |kept: u64, count: u64| {
+        Nanos::from_millis((u128::from(kept) * u128::from(window.millis()) / u128::from(count.max(1))) as u64)
+    };
+    match allowed.checked_sub(usage.count) {
+        Some(kept) => usage.ends_in - overlap_of(kept, usage.earlier),
+        None => usage.ends_in + window - overlap_of(allowed, usage.count),
     }
 }

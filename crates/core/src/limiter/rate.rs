@@ -1,7 +1,8 @@
 //! A leaky bucket, kept as one moment: when the key's debt will be paid (GCRA).
 
-use super::{Account, Intent, Limiter, Outcome, Receipt, Retry, Ruling, Standing, Usage, rule_on};
-use crate::{Full, Meaning, Nanos, Rate, Record};
+use super::single_record::{Intent, decide_record};
+use super::{Admission, Allowance, KeyHandle, Limiter, Outcome, Receipt, Retry, Usage};
+use crate::{Full, Nanos, Rate, Record, RecordTag};
 
 /// Below [`MAX_DEBT`], so that a key whose debt has saturated is refused.
 const MAX_CAPACITY: Nanos = Nanos(5 * Nanos::YEAR.0);
@@ -11,7 +12,7 @@ const MAX_DEBT: Nanos = Nanos(10 * Nanos::YEAR.0);
 #[derive(Clone, Copy, Debug)]
 pub struct RateLimit {
     rate: Rate,
-    pub(crate) meaning: Meaning,
+    pub(crate) tag: RecordTag,
     /// The time that one unit takes to pay off.
     pub(crate) unit: Nanos,
     /// The most that a key may owe with the request included.
@@ -26,11 +27,16 @@ impl RateLimit {
     pub fn new(rate: Rate, burst: u64, delay: u64) -> Self {
         Self {
             rate,
-            meaning: const { Meaning::named("rate") }.with(rate.units).with(rate.nanos),
+            tag: const { RecordTag::named("rate") }.with(rate.units).with(rate.nanos),
             unit: rate.span(1),
             capacity: rate.span(burst.saturating_add(1)).min(MAX_CAPACITY),
             undelayed: rate.span(delay),
         }
+    }
+
+    /// A token bucket: an idle key may spend `burst` + 1 units at once, and nothing is made to wait.
+    pub fn without_delay(rate: Rate, burst: u64) -> Self {
+        Self::new(rate, burst, u64::MAX)
     }
 
     /// What the key owed, in thousandths of a unit, rounded up as stock nginx does.
@@ -58,19 +64,19 @@ impl RateLimit {
     }
 
     #[inline]
-    pub(crate) fn judge(&self, debt: Nanos, cost: u64) -> Ruling {
+    pub(crate) fn judge(&self, debt: Nanos, cost: u64) -> Admission {
         // A cost larger than the bucket needs all of it, so it passes when nothing is owed.
         let allowed_debt = self.capacity - self.span(cost.max(1));
         if debt <= allowed_debt {
-            Ruling::Admit(debt - self.undelayed)
+            Admission::Admit(debt - self.undelayed)
         } else {
-            Ruling::Refuse(Retry::After(debt - allowed_debt))
+            Admission::Refuse(Retry::After(debt - allowed_debt))
         }
     }
 
-    pub(crate) fn standing(&self, usage: Usage, charged: u64) -> Option<Standing> {
+    pub(crate) fn allowance(&self, usage: Usage, charged: u64) -> Option<Allowance> {
         let debt = usage.ends_in + self.span(charged);
-        (self.capacity < MAX_CAPACITY).then(|| Standing {
+        (self.capacity < MAX_CAPACITY).then(|| Allowance {
             limit: self.capacity.0 / self.unit.0,
             remaining: (self.capacity - debt).0 / self.unit.0,
             reset: Some(debt),
@@ -78,10 +84,10 @@ impl RateLimit {
         })
     }
 
-    pub(crate) fn surcharge(&self, account: Account<'_>, units: u64) -> Result<(), Full> {
-        let now = account.clock.now();
+    pub(crate) fn surcharge(&self, handle: KeyHandle<'_>, units: u64) -> Result<(), Full> {
+        let now = handle.clock.now();
         let add = |record: Record| Some(Record::from_moment(now + self.debt_after(record.moment() - now, units)));
-        account.table.update(account.key, self.meaning, now, add)
+        handle.table.update(handle.key, self.tag, now, add)
     }
 
     /// The part of `cost` that a debt can hold. Settling refunds from this, not from what was asked.
@@ -99,11 +105,11 @@ impl RateLimit {
     }
 
     #[inline(always)]
-    fn rule(&self, account: Account<'_>, cost: u64, intent: Intent) -> Outcome {
-        rule_on(
-            account.table.entry(account.key, self.meaning),
+    fn decide(&self, handle: KeyHandle<'_>, cost: u64, intent: Intent) -> Outcome {
+        decide_record(
+            handle.table.entry(handle.key, self.tag),
             intent,
-            account.clock,
+            handle.clock,
             #[inline(always)]
             move |record, now| {
                 let debt = record.moment() - now;
@@ -121,20 +127,20 @@ impl RateLimit {
 
 impl Limiter for RateLimit {
     #[inline(always)]
-    fn check(&self, account: Account<'_>, cost: u64) -> Outcome {
-        self.rule(account, cost, Intent::Check)
+    fn check(&self, handle: KeyHandle<'_>, cost: u64) -> Outcome {
+        self.decide(handle, cost, Intent::Check)
     }
 
     #[inline(always)]
-    fn commit(&self, account: Account<'_>, cost: u64) -> Outcome {
-        self.rule(account, cost, Intent::Commit)
+    fn commit(&self, handle: KeyHandle<'_>, cost: u64) -> Outcome {
+        self.decide(handle, cost, Intent::Commit)
     }
 
     #[inline(never)]
-    fn undo(&self, account: Account<'_>, receipt: Receipt) {
+    fn undo(&self, handle: KeyHandle<'_>, receipt: Receipt) {
         // What time has already paid of this charge is not paid again.
-        let unpaid = self.span(receipt.units).min(Nanos(receipt.mark) - account.clock.now());
-        let entry = account.table.entry(account.key, self.meaning);
+        let unpaid = self.span(receipt.units).min(Nanos(receipt.mark) - handle.clock.now());
+        let entry = handle.table.entry(handle.key, self.tag);
         entry.amend(|record| Some(Record::from_moment(record.moment() - unpaid)));
     }
 }

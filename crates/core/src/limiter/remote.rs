@@ -1,8 +1,8 @@
-//! What it takes to keep a limit's books elsewhere: its terms as plain numbers, the ruling that
+//! What it takes to keep a limit's counts in a store: its terms as plain numbers, the answer that
 //! follows from the usage reported back, and a copy of that usage in the local table.
 
-use super::{Account, Algorithm, Limit, Limiter, Quota, Ruling, Usage, concurrency, sliding};
-use crate::{Meaning, Nanos, Period, Record};
+use super::{Admission, Algorithm, KeyHandle, Limit, Limiter, Quota, Usage, concurrency, sliding};
+use crate::{Nanos, Period, Record, RecordTag};
 
 /// A limit and a cost as one comparison: admit while what is used is at most `allowed`.
 /// For a rate, use is measured in nanoseconds of debt.
@@ -23,11 +23,11 @@ pub struct Terms {
 impl Limit {
     /// What tells this limit's records from a key's others.
     #[inline]
-    pub fn meaning(&self) -> Meaning {
+    pub fn tag(&self) -> RecordTag {
         match self {
-            Self::Rate(rate) => rate.meaning,
-            Self::Concurrency(_) => concurrency::MEANING,
-            Self::Quota(quota) => quota.meaning,
+            Self::Rate(rate) => rate.tag,
+            Self::Concurrency(_) => concurrency::TAG,
+            Self::Quota(quota) => quota.tag,
         }
     }
 
@@ -54,8 +54,8 @@ impl Limit {
         }
     }
 
-    /// The ruling on a request of `cost` by a key with this usage.
-    pub fn judge(&self, usage: Usage, cost: u64) -> Ruling {
+    /// The answer to a request of `cost` by a key with this usage.
+    pub fn judge(&self, usage: Usage, cost: u64) -> Admission {
         match self {
             Self::Rate(rate) => rate.judge(usage.ends_in, cost),
             Self::Concurrency(concurrency) => concurrency.judge(usage.count),
@@ -73,16 +73,16 @@ impl Limit {
 
     /// Makes the local records show `usage` and `charged` more units, as far as there is room.
     /// Requests in progress are not copied, since their ends elsewhere would never be seen here.
-    pub fn mirror(&self, account: Account<'_>, usage: Usage, charged: u64) {
-        let now = account.clock.now();
-        let write = |meaning, record| _ = account.table.update(account.key, meaning, now, |_| Some(record));
+    pub fn cache_usage(&self, handle: KeyHandle<'_>, usage: Usage, charged: u64) {
+        let now = handle.clock.now();
+        let write = |tag, record| _ = handle.table.update(handle.key, tag, now, |_| Some(record));
         let counting = |expiry: Nanos, count| Record::new(expiry, 0).with_count(count);
         let (end, count) = (now + usage.ends_in, usage.count.saturating_add(charged));
         match self {
-            Self::Rate(rate) => write(rate.meaning, Record::from_moment(end + rate.span(charged))),
+            Self::Rate(rate) => write(rate.tag, Record::from_moment(end + rate.span(charged))),
             Self::Concurrency(_) => {}
             Self::Quota(quota) => match quota.algorithm {
-                Algorithm::Fixed | Algorithm::Aligned => write(quota.meaning, counting(end, count)),
+                Algorithm::Fixed | Algorithm::Aligned => write(quota.tag, counting(end, count)),
                 Algorithm::Sliding => {
                     let [current, earlier] = sliding::halves(quota);
                     write(current, counting(end.floor() + quota.window.length(), count));
@@ -91,7 +91,7 @@ impl Limit {
                 // Other machines' requests are entered when they are learnt of.
                 Algorithm::Log => {
                     let up_to_count = Quota { limit: count.min(quota.limit), ..*quota };
-                    (0..count).take_while(|_| up_to_count.commit(account, 1).ruling.admits()).for_each(drop);
+                    (0..count).take_while(|_| up_to_count.commit(handle, 1).ruling.admits()).for_each(drop);
                 }
             },
         }

@@ -1,31 +1,15 @@
-//! `sliding` quotas: two records that take turns as the current window and the one before.
+//! `sliding` quotas: two records that alternate as the current window and the one before.
 //!
 //! A key's first window opens at its first request, and later ones follow without a gap. A record
 //! expires one window after its own has ended, which tells the two apart with no window numbers.
 
-use super::{Account, Intent, Outcome, Quota, Receipt, Ruling, Usage, fixed};
+use super::single_record::Intent;
+use super::{Admission, KeyHandle, Outcome, Quota, Receipt, Usage, fixed};
 use crate::table::Class;
-use crate::{Meaning, Nanos, Record};
+use crate::{Nanos, Record, RecordTag};
 
-pub(crate) fn halves(quota: &Quota) -> [Meaning; 2] {
-    [quota.meaning, quota.meaning.with(1)]
-}
-
-/// The part of the `earlier` window's count that still overlaps, rounded up.
-pub(super) fn share(earlier: u64, ends_in: Nanos, window: Nanos) -> u64 {
-    let overlap = u128::from(ends_in.min(window).ceil_millis());
-    (u128::from(earlier) * overlap).div_ceil(window.millis().into()) as u64
-}
-
-/// How long until no more than `allowed` units count.
-pub(super) fn time_until(allowed: u64, usage: Usage, window: Nanos) -> Nanos {
-    let overlap_of = |kept: u64, count: u64| {
-        Nanos::from_millis((u128::from(kept) * u128::from(window.millis()) / u128::from(count.max(1))) as u64)
-    };
-    match allowed.checked_sub(usage.count) {
-        Some(kept) => usage.ends_in - overlap_of(kept, usage.earlier),
-        None => usage.ends_in + window - overlap_of(allowed, usage.count),
-    }
+pub(crate) fn halves(quota: &Quota) -> [RecordTag; 2] {
+    [quota.tag, quota.tag.with(1)]
 }
 
 /// Which of the records is for the current window, what it should hold, and the usage of both.
@@ -44,16 +28,16 @@ fn current(records: [Record; 2], window: Nanos, now: Nanos) -> (usize, Record, U
 }
 
 #[inline(always)]
-pub(super) fn rule(quota: &Quota, account: Account<'_>, cost: u64, intent: Intent) -> Outcome {
-    let Account { table, key, clock } = account;
-    let (meanings, window) = (halves(quota), quota.window.length());
+pub(super) fn decide(quota: &Quota, handle: KeyHandle<'_>, cost: u64, intent: Intent) -> Outcome {
+    let KeyHandle { table, key, clock } = handle;
+    let (tags, window) = (halves(quota), quota.window.length());
     loop {
-        let mut entries = [table.entry(key, meanings[0]), table.entry(key, meanings[1])];
+        let mut entries = [table.entry(key, tags[0]), table.entry(key, tags[1])];
         let records = [entries[0].record(), entries[1].record()];
         let now = clock.now();
         let (half, record, usage) = current(records, window, now);
         let outcome = Outcome { usage, ..quota.judge(usage, cost).into() };
-        if outcome.ruling != Ruling::PASS {
+        if outcome.ruling != Admission::PASS {
             entries.iter().for_each(|entry| entry.mark_refused());
             return outcome;
         }
@@ -68,12 +52,12 @@ pub(super) fn rule(quota: &Quota, account: Account<'_>, cost: u64, intent: Inten
         }
         let receipt = Receipt { units: cost, mark: record.expiry().0 };
 
-        // At the turn of a window two requests may charge different halves. The later one sees it here.
+        // At the end of a window two requests may charge different halves. The later one sees it here.
         let mut after = [charged; 2];
         after[1 - half] = entries[1 - half].reread();
         if after[1 - half] == records[1 - half] || !quota.is_exceeded(current(after, window, clock.now()).2) {
             return Outcome { receipt, ..outcome };
         }
-        fixed::refund(account, meanings[half], receipt);
+        fixed::refund(handle, tags[half], receipt);
     }
 }

@@ -4,7 +4,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::Meaning;
+use crate::RecordTag;
 use crate::sync::AtomicU64;
 
 const HEADER_WORDS: usize = 2;
@@ -24,7 +24,7 @@ impl TextCell<'_> {
     pub fn write(self, text: &[u8]) {
         let [checksum, length, words @ ..] = self.0 else { return };
         let text = &text[..text.len().min(words.len() * WORD)];
-        let mut sum = Meaning::named("text").with(text.len() as u64);
+        let mut sum = RecordTag::named("text").with(text.len() as u64);
         for (word, bytes) in words.iter().zip(text.chunks(WORD)) {
             let mut padded = [0; WORD];
             padded[..bytes.len()].copy_from_slice(bytes);
@@ -40,7 +40,8 @@ impl TextCell<'_> {
         let [checksum, length, words @ ..] = self.0 else { return None };
         let length = length.load(Relaxed) as usize;
         let words = words.get(..length.div_ceil(WORD))?;
-        let (mut text, mut sum) = (Vec::with_capacity(words.len() * WORD), Meaning::named("text").with(length as u64));
+        let (mut text, mut sum) =
+            (Vec::with_capacity(words.len() * WORD), RecordTag::named("text").with(length as u64));
         for word in words.iter().map(|word| word.load(Relaxed)) {
             text.extend_from_slice(&word.to_le_bytes());
             sum = sum.with(word);

@@ -117,9 +117,9 @@ impl Top {
             None if tally.requests == 0 => return,
             None => {
                 let Some(free) = (0..WAYS).find(|way| weight_of(*way).0 == 0) else {
-                    // Each takes its turn. If only the lightest wore, a flood would keep every newcomer out.
-                    let turn = (0..WAYS).fold(key.bits() >> u32::BITS, |turn, way| turn + weight_of(way).0);
-                    let worn = turn as usize % WAYS;
+                    // Each loses weight in rotation. If only the lightest did, a flood would keep every newcomer out.
+                    let rotation = (0..WAYS).fold(key.bits() >> u32::BITS, |sum, way| sum + weight_of(way).0);
+                    let worn = rotation as usize % WAYS;
                     let (weight, idle) = weight_of(worn);
                     return weights[worn].store(join(weight.saturating_sub(1), slice - idle), Relaxed);
                 };

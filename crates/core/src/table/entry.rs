@@ -1,10 +1,12 @@
 //! Finding a record and changing it.
 
+use super::handle::{Full, Table};
 use super::insert::{Lost, insert};
-use super::{AtomicSlot, Bucket, Class, Full, Record, Slot, Table};
-use crate::Nanos;
-use crate::key::Fingerprint;
+use super::layout::{AtomicSlot, BUCKET_SLOTS};
+use super::slot::{Class, Record, Slot};
+use crate::key::{Fingerprint, Key, RecordTag};
 use crate::sync::prefetch;
+use crate::time::Nanos;
 
 /// A fingerprint's slot as it was last seen, or its absence.
 pub(crate) struct Entry<'a> {
@@ -15,22 +17,38 @@ pub(crate) struct Entry<'a> {
 }
 
 impl Table {
-    #[inline(always)]
-    pub(super) fn buckets_of(&self, fingerprint: Fingerprint) -> [&Bucket; 2] {
-        let [first, second] = fingerprint.buckets(self.buckets.len());
-        [&self.buckets[first], &self.buckets[second]]
+    /// The record of `key`, which may have expired; [`Record::EMPTY`] if there is none.
+    pub fn read(&self, key: Key, tag: RecordTag) -> Record {
+        self.entry(key, tag).record()
     }
-}
 
-impl Bucket {
+    /// Atomically replaces the record of `key` with what `change` makes of it, if anything.
+    /// `change` is called again after each lost race.
+    pub fn update(
+        &self,
+        key: Key,
+        tag: RecordTag,
+        now: Nanos,
+        change: impl FnMut(Record) -> Option<Record>,
+    ) -> Result<(), Full> {
+        self.entry(key, tag).update(Class::Ordinary, now, change)
+    }
+
+    /// Like [`update`](Self::update), for a record that is never evicted.
+    #[doc(hidden)]
+    pub fn update_pinned(
+        &self,
+        key: Key,
+        tag: RecordTag,
+        now: Nanos,
+        change: impl FnMut(Record) -> Option<Record>,
+    ) -> Result<(), Full> {
+        self.entry(key, tag).update(Class::Pinned, now, change)
+    }
+
     #[inline(always)]
-    fn find(&self, fingerprint: Fingerprint) -> Option<(&AtomicSlot, Slot)> {
-        for place in &self.0 {
-            if let Some(seen) = place.load_holding(fingerprint) {
-                return Some((place, seen));
-            }
-        }
-        None
+    pub(crate) fn entry(&self, key: Key, tag: RecordTag) -> Entry<'_> {
+        Entry::find(self, key.fingerprint(tag))
     }
 }
 
@@ -39,7 +57,7 @@ impl<'a> Entry<'a> {
     pub(crate) fn find(table: &'a Table, fingerprint: Fingerprint) -> Self {
         let buckets = table.buckets_of(fingerprint);
         // In a large table each line is a cache miss; started together they cost about one.
-        let half = super::BUCKET_SLOTS / 2;
+        let half = BUCKET_SLOTS / 2;
         prefetch(&buckets[1].0[0]);
         prefetch(&buckets[0].0[half]);
         prefetch(&buckets[1].0[half]);

@@ -11,9 +11,11 @@
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{AtomicSlot, Bucket, Class, OnFull, Slot, Table};
-use crate::Nanos;
+use super::handle::{OnFull, Table};
+use super::layout::{AtomicSlot, Bucket};
+use super::slot::{Class, Slot};
 use crate::key::Fingerprint;
+use crate::time::Nanos;
 
 const TIER_SHIFT: u32 = 62;
 const BAN_TIER: u64 = 2;

@@ -3,8 +3,11 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{BUCKET_SLOTS, Class, Entry, OnFull, Record, Slot, Table};
-use crate::Nanos;
+use super::entry::Entry;
+use super::handle::{OnFull, Table};
+use super::layout::BUCKET_SLOTS;
+use super::slot::{Class, Record, Slot};
+use crate::time::Nanos;
 
 /// Slots that a census reads: all of a 1m zone.
 const SAMPLE: usize = 65_536;
@@ -65,7 +68,7 @@ impl Table {
         let table = self.clone().on_full(OnFull::Evict);
         let lost_before = table.evictions() + table.overflows();
         let (old_now, now) = (old_now.floor(), now.floor());
-        for slot in old.live(0..old.slots(), old_now).filter(|slot| !slot.record().is_held()) {
+        for slot in old.live(0..old.slots(), old_now).filter(|slot| !slot.record().never_expires()) {
             let record = Record::new(slot.record().expiry() - old_now + now, slot.record().count());
             if slot.class() == Class::Ban {
                 table.note_ban(record.expiry());

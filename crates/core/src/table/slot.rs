@@ -65,11 +65,11 @@ impl Record {
 
     /// A count that lasts until it is taken down to zero.
     #[inline]
-    pub(crate) fn held(count: u64) -> Self {
+    pub(crate) fn until_released(count: u64) -> Self {
         Self { expiry_millis: NEVER, count: 0 }.with_count(count)
     }
 
-    pub(crate) fn is_held(self) -> bool {
+    pub(crate) fn never_expires(self) -> bool {
         self.expiry_millis == NEVER
     }
 

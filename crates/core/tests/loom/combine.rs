@@ -34,10 +34,10 @@ fn an_undo_beside_a_commit_takes_back_only_its_own() {
     for limit in [quota(2, Algorithm::Fixed), quota(2, Algorithm::Sliding), quota(2, Algorithm::Log), slots(2)] {
         explore(4, move || {
             let table = table(16);
-            let receipt = limit.commit(account(&table, KEY, &NOW), 1).receipt;
+            let receipt = limit.commit(handle(&table, KEY, &NOW), 1).receipt;
             let later = NOW + Nanos::SECOND;
             race(&table, [Some(receipt), None], move |table, receipt| match receipt {
-                Some(receipt) => limit.undo(account(table, KEY, &later), receipt),
+                Some(receipt) => limit.undo(handle(table, KEY, &later), receipt),
                 None => assert!(admits(table, limit, KEY, later)),
             });
             assert_eq!(usage(&table, limit, KEY, later).count, 1);

@@ -7,69 +7,79 @@ use crate::support::*;
 
 const DEAD: u64 = 1;
 
-fn with_ledger() -> Table {
-    table(2).with_ledger(Some(Ledger::new().unwrap()))
+/// A process's view of a table and its ledger.
+#[derive(Clone)]
+struct Worker {
+    table: Table,
+    ledger: Ledger,
 }
 
-fn joined(table: &Table, owner: u64) -> Table {
-    let table = table.clone();
-    table.ledger().unwrap().join(Owner::new(owner).unwrap());
-    table
+impl Worker {
+    fn new() -> Self {
+        Self { table: table(2), ledger: Ledger::new().unwrap() }
+    }
 }
 
-fn take(table: &Table) -> Receipt {
-    let outcome = slots(9).commit(account(table, KEY, &NOW), 1);
-    assert_eq!(outcome.ruling, Ruling::PASS);
+fn joined(master: &Worker, owner: u64) -> Worker {
+    let worker = master.clone();
+    worker.ledger.join(Owner::new(owner).unwrap());
+    worker
+}
+
+fn take(worker: &Worker) -> Receipt {
+    let limit = ConcurrencyLimit::new(9, 0, Nanos::SECOND);
+    let outcome = worker.ledger.take_slot(&limit, handle(&worker.table, KEY, &NOW));
+    assert_eq!(outcome.ruling, Admission::PASS);
     outcome.receipt
 }
 
-fn reap(table: &Table, dead: u64) -> usize {
-    table.ledger().unwrap().reap(table, |owner| owner.get() == dead)
+fn reap(worker: &Worker, dead: u64) -> usize {
+    worker.ledger.reap(&worker.table, |owner| owner.get() == dead)
 }
 
-fn held(table: &Table) -> u64 {
-    usage(table, slots(9), KEY, NOW).count
+fn held(worker: &Worker) -> u64 {
+    usage(&worker.table, slots(9), KEY, NOW).count
 }
 
 #[test]
 fn two_workers_take_different_pages_and_each_is_reaped_alone() {
     explore(3, || {
-        let table = with_ledger();
-        race(&table, [1, 2], |table, owner| take(&joined(table, owner)));
-        let reaper = joined(&table, 3);
-        assert_eq!([(reap(&reaper, 1), held(&table)), (reap(&reaper, 2), held(&table))], [(1, 1), (1, 0)]);
+        let master = Worker::new();
+        race(&master, [1, 2], |master, owner| take(&joined(master, owner)));
+        let reaper = joined(&master, 3);
+        assert_eq!([(reap(&reaper, 1), held(&master)), (reap(&reaper, 2), held(&master))], [(1, 1), (1, 0)]);
     });
 }
 
 #[test]
 fn two_reapers_release_each_slot_of_the_dead_once() {
     explore(4, || {
-        let table = with_ledger();
-        let dead = joined(&table, DEAD);
+        let master = Worker::new();
+        let dead = joined(&master, DEAD);
         take(&dead);
         take(&dead);
-        take(&joined(&table, 4));
-        let released = race(&table, [2, 3], |table, owner| reap(&joined(table, owner), DEAD));
-        assert_eq!((released[0] + released[1], held(&table)), (2, 1));
+        take(&joined(&master, 4));
+        let released = race(&master, [2, 3], |master, owner| reap(&joined(master, owner), DEAD));
+        assert_eq!((released[0] + released[1], held(&master)), (2, 1));
     });
 }
 
 #[test]
 fn a_worker_that_takes_and_releases_during_a_reaping_keeps_its_own() {
     explore(4, || {
-        let table = with_ledger();
-        take(&joined(&table, DEAD));
-        race(&table, [2, 3], |table, owner| {
-            let table = joined(table, owner);
+        let master = Worker::new();
+        take(&joined(&master, DEAD));
+        race(&master, [2, 3], |master, owner| {
+            let worker = joined(master, owner);
             if owner == 2 {
-                assert_eq!(reap(&table, DEAD), 1);
+                assert_eq!(reap(&worker, DEAD), 1);
             } else {
-                let first = take(&table);
-                take(&table);
-                slots(9).undo(account(&table, KEY, &NOW), first);
+                let first = take(&worker);
+                take(&worker);
+                worker.ledger.release(handle(&worker.table, KEY, &NOW), first);
             }
         });
-        assert_eq!(held(&table), 1);
-        assert_eq!((reap(&joined(&table, 2), 3), held(&table)), (1, 0));
+        assert_eq!(held(&master), 1);
+        assert_eq!((reap(&joined(&master, 2), 3), held(&master)), (1, 0));
     });
 }

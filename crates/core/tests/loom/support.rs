@@ -30,15 +30,15 @@ pub fn table(slots: usize) -> Table {
     Table::new(slots * 16, 1).unwrap()
 }
 
-/// Runs `work` for each of `inputs` at once, each with a handle of its own.
-pub fn race<T: Send + 'static, R: Send + 'static, const N: usize>(
-    table: &Table,
+/// Runs `work` for each of `inputs` at once, each with a clone of `shared`.
+pub fn race<S: Clone + Send + 'static, T: Send + 'static, R: Send + 'static, const N: usize>(
+    shared: &S,
     inputs: [T; N],
-    work: impl Fn(&Table, T) -> R + Copy + Send + 'static,
+    work: impl Fn(&S, T) -> R + Copy + Send + 'static,
 ) -> [R; N] {
     let spawn = |input| {
-        let table = table.clone();
-        loom::thread::spawn(move || work(&table, input))
+        let shared = shared.clone();
+        loom::thread::spawn(move || work(&shared, input))
     };
     inputs.map(spawn).map(|thread| thread.join().unwrap())
 }
@@ -55,16 +55,16 @@ pub fn slots(max: u64) -> Limit {
     Limit::Concurrency(ConcurrencyLimit::new(max, 0, Nanos::SECOND))
 }
 
-pub fn account<'a>(table: &'a Table, key: Key, clock: &'a dyn Clock) -> Account<'a> {
-    Account { table, key, clock }
+pub fn handle<'a>(table: &'a Table, key: Key, clock: &'a dyn Clock) -> KeyHandle<'a> {
+    KeyHandle { table, key, clock }
 }
 
 pub fn admits(table: &Table, limit: Limit, key: Key, now: Nanos) -> bool {
-    limit.commit(account(table, key, &now), 1).ruling.admits()
+    limit.commit(handle(table, key, &now), 1).ruling.admits()
 }
 
 pub fn usage(table: &Table, limit: Limit, key: Key, now: Nanos) -> Usage {
-    limit.check(account(table, key, &now), 1).usage
+    limit.check(handle(table, key, &now), 1).usage
 }
 
 pub fn how_many(results: &[bool]) -> u64 {

@@ -63,11 +63,11 @@ fn an_expired_slot_goes_to_its_key_or_a_new_one_and_both_are_counted() {
 fn an_update_never_lands_on_the_key_that_evicted_it() {
     explore(4, || {
         let (table, limit) = (table(2), quota(1000, Algorithm::Fixed));
-        let spend = move |table: &Table, (key, cost)| limit.commit(account(table, key, &NOW), cost).ruling;
+        let spend = move |table: &Table, (key, cost)| limit.commit(handle(table, key, &NOW), cost).ruling;
         admits(&table, slots(1), KEY, NOW);
         spend(&table, (KEY, 1));
 
-        assert_eq!(race(&table, [(KEY, 10), (OTHER_KEY, 100)], spend), [Ruling::PASS; 2]);
+        assert_eq!(race(&table, [(KEY, 10), (OTHER_KEY, 100)], spend), [Admission::PASS; 2]);
         let counts = [KEY, OTHER_KEY].map(|key| usage(&table, limit, key, NOW).count);
         assert!(counts == [10, 0] || counts == [0, 100], "{counts:?}");
         assert_eq!(usage(&table, slots(1), KEY, NOW).count, 1);

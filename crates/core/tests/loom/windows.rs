@@ -1,4 +1,4 @@
-//! The quotas that keep a key in several slots, and windows that turn during a race.
+//! The quotas that keep a key in several slots, and windows that end during a race.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use loom::sync::Mutex;
 
 use crate::support::*;
 
-const TURN: Nanos = Nanos::from_secs(1010);
-const JUST_BEFORE: Nanos = Nanos(TURN.0 - 1);
+const BOUNDARY: Nanos = Nanos::from_secs(1010);
+const JUST_BEFORE: Nanos = Nanos(BOUNDARY.0 - 1);
 
 /// A clock that one thread moves on while another reads it.
 #[derive(Clone)]
@@ -36,13 +36,14 @@ fn two_first_requests_share_one_window() {
 }
 
 #[test]
-fn requests_on_both_sides_of_a_sliding_turn_do_not_both_get_the_last_unit() {
+fn requests_on_both_sides_of_a_sliding_boundary_do_not_both_get_the_last_unit() {
     explore(4, || {
         let (table, limit) = (table(16), quota(2, Algorithm::Sliding));
         admits(&table, limit, KEY, NOW);
-        let admitted = how_many(&race(&table, [JUST_BEFORE, TURN], move |table, now| admits(table, limit, KEY, now)));
+        let admitted =
+            how_many(&race(&table, [JUST_BEFORE, BOUNDARY], move |table, now| admits(table, limit, KEY, now)));
         assert!(admitted <= 1);
-        let usage = usage(&table, limit, KEY, TURN);
+        let usage = usage(&table, limit, KEY, BOUNDARY);
         assert_eq!(usage.count + usage.earlier, 1 + admitted);
     });
 }
@@ -52,17 +53,17 @@ fn a_late_refund_never_reaches_the_window_that_is_opening() {
     for algorithm in [Algorithm::Fixed, Algorithm::Sliding, Algorithm::Log] {
         explore(4, move || {
             let (table, limit) = (table(16), quota(2, algorithm));
-            let receipt = limit.commit(account(&table, KEY, &NOW), 1).receipt;
+            let receipt = limit.commit(handle(&table, KEY, &NOW), 1).receipt;
             let clock = Turning(Arc::new(Mutex::new(JUST_BEFORE)));
             race(&table, [(Some(receipt), clock.clone()), (None, clock)], move |table, (receipt, clock)| {
                 if let Some(receipt) = receipt {
-                    limit.undo(account(table, KEY, &clock), receipt);
+                    limit.undo(handle(table, KEY, &clock), receipt);
                 } else {
-                    *clock.0.lock().unwrap() = TURN;
-                    assert!(admits(table, limit, KEY, TURN));
+                    *clock.0.lock().unwrap() = BOUNDARY;
+                    assert!(admits(table, limit, KEY, BOUNDARY));
                 }
             });
-            assert_eq!(usage(&table, limit, KEY, TURN).count, 1, "{algorithm:?}");
+            assert_eq!(usage(&table, limit, KEY, BOUNDARY).count, 1, "{algorithm:?}");
         });
     }
 }
@@ -75,7 +76,7 @@ fn racing_pushes_fill_a_log_exactly_and_each_stays_for_its_whole_window() {
             admits(&table, limit, KEY, NOW);
             let moments = [NOW + Nanos::from_secs(1), NOW + Nanos::from_secs(2)];
             assert_eq!(how_many(&race(&table, moments, move |table, now| admits(table, limit, KEY, now))), room);
-            assert_eq!([JUST_BEFORE, TURN].map(|now| usage(&table, limit, KEY, now).count), [1 + room, room]);
+            assert_eq!([JUST_BEFORE, BOUNDARY].map(|now| usage(&table, limit, KEY, now).count), [1 + room, room]);
         });
     }
 }

@@ -40,11 +40,11 @@ fn bans_move_but_concurrency_slots_and_expired_records_do_not() {
     let mut old = Client::new();
     old.request(&concurrency(1, 0, secs(1)));
     old.request(&quota(1, "1s", Algorithm::Fixed));
-    ban_for(secs(60)).start(old.account()).unwrap();
+    ban_for(secs(60)).start(old.handle()).unwrap();
     old.wait(secs(1));
 
     let (new, _) = moved(&old, 4096);
-    assert_eq!(Ban::of(new.account()), Some(ban_for(secs(59))));
+    assert_eq!(Ban::of(new.handle()), Some(ban_for(secs(59))));
     assert_eq!(new.table.census(new.now).records, 1);
 }
 
@@ -67,13 +67,13 @@ fn a_table_too_small_keeps_the_refused_and_the_banned_and_counts_the_rest() {
     (0..2000).for_each(|number| assert!(old.numbered(number).request(&limit).admits()));
     for number in 0..10 {
         old.numbered(number).request(&limit);
-        ban_for(secs(1)).start(old.account()).unwrap();
+        ban_for(secs(1)).start(old.handle()).unwrap();
     }
 
     let (mut new, lost) = moved(&old, 256 * 16);
     assert_eq!((new.table.census(START).records, lost), (256, 2010 - 256));
     for number in 0..10 {
         assert_eq!(new.numbered(number).request(&limit), refused_for(secs(60)));
-        assert!(Ban::of(new.account()).is_some());
+        assert!(Ban::of(new.handle()).is_some());
     }
 }

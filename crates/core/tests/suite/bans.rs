@@ -23,7 +23,7 @@ proptest! {
                 strikes.clear();
             }
             strikes.push(client.now.millis());
-            prop_assert_eq!(policy.strike(client.account()), strikes.len() as u64 == after);
+            prop_assert_eq!(policy.strike(client.handle()), strikes.len() as u64 == after);
         }
     }
 
@@ -33,9 +33,9 @@ proptest! {
     ) {
         let mut client = Client { now: START + Nanos(offset), ..Client::new() };
         let limit_ends = client.now + Nanos(retry);
-        Ban { ends_in: millis(duration), retry: Nanos(retry) }.start(client.account()).unwrap();
-        client.wait(Ban::of(client.account()).unwrap().retry);
-        prop_assert_eq!(Ban::of(client.account()), None);
+        Ban { ends_in: millis(duration), retry: Nanos(retry) }.start(client.handle()).unwrap();
+        client.wait(Ban::of(client.handle()).unwrap().retry);
+        prop_assert_eq!(Ban::of(client.handle()), None);
         prop_assert!(client.now >= limit_ends);
         prop_assert!(client.now <= limit_ends.max(START + millis(duration)) + millis(1));
     }
@@ -44,22 +44,22 @@ proptest! {
 #[test]
 fn further_tries_do_not_extend_a_ban() {
     let (ban, mut client) = (ban_for(secs(10)), Client::new());
-    assert_eq!(Ban::of(client.account()), None);
-    assert_eq!(ban.start(client.account()), Ok(true));
+    assert_eq!(Ban::of(client.handle()), None);
+    assert_eq!(ban.start(client.handle()), Ok(true));
     client.wait(secs(10) - NANOSECOND);
-    assert_eq!(ban.start(client.account()), Ok(false));
-    assert_eq!(Ban::of(client.account()), Some(ban_for(NANOSECOND)));
+    assert_eq!(ban.start(client.handle()), Ok(false));
+    assert_eq!(Ban::of(client.handle()), Some(ban_for(NANOSECOND)));
     client.wait(NANOSECOND);
-    assert_eq!(Ban::of(client.account()), None);
-    assert_eq!(ban.start(client.account()), Ok(true));
+    assert_eq!(Ban::of(client.handle()), None);
+    assert_eq!(ban.start(client.handle()), Ok(true));
 }
 
 #[test]
 fn an_imposed_ban_replaces_a_longer_or_shorter_one() {
     let client = Client::new();
     for (time, is_new) in [(secs(10), true), (secs(100), false), (secs(1), false)] {
-        assert_eq!(ban_for(time).impose(client.account()), Ok(is_new));
-        assert_eq!(Ban::of(client.account()), Some(ban_for(time)));
+        assert_eq!(ban_for(time).impose(client.handle()), Ok(is_new));
+        assert_eq!(Ban::of(client.handle()), Some(ban_for(time)));
     }
 }
 
@@ -68,12 +68,12 @@ fn lifting_ends_one_keys_ban_and_forgets_its_strikes() {
     let (policy, table) = (BanPolicy { duration: secs(60), after: 2, within: secs(60) }, table());
     let (pardoned, other) = (Client::of(&table, 1), Client::of(&table, 2));
     for client in [&pardoned, &other] {
-        policy.strike(client.account());
-        ban_for(secs(60)).start(client.account()).unwrap();
+        policy.strike(client.handle());
+        ban_for(secs(60)).start(client.handle()).unwrap();
     }
-    Ban::lift(pardoned.account());
-    assert_eq!((Ban::of(pardoned.account()), policy.strike(pardoned.account())), (None, false));
-    assert_eq!((Ban::of(other.account()), policy.strike(other.account())), (Some(ban_for(secs(60))), true));
+    Ban::lift(pardoned.handle());
+    assert_eq!((Ban::of(pardoned.handle()), policy.strike(pardoned.handle())), (None, false));
+    assert_eq!((Ban::of(other.handle()), policy.strike(other.handle())), (Some(ban_for(secs(60))), true));
 }
 
 #[test]
@@ -82,9 +82,9 @@ fn the_list_names_each_key_that_is_still_banned_once_page_by_page() {
     for number in 1..=100 {
         let client = Client::of(&table, number);
         client.request(&quota(1, "1h", Algorithm::Fixed));
-        ban_for(secs(number)).start(client.account()).unwrap();
+        ban_for(secs(number)).start(client.handle()).unwrap();
     }
-    Ban::lift(Client::of(&table, 100).account());
+    Ban::lift(Client::of(&table, 100).handle());
 
     let now = START + secs(40);
     let pages = (0..table.slots()).step_by(1000).flat_map(|first| Ban::list(&table, first..first + 1000, now));
@@ -97,16 +97,16 @@ fn the_list_names_each_key_that_is_still_banned_once_page_by_page() {
 #[test]
 fn without_room_no_strike_counts_and_no_ban_starts() {
     let table = Table::new(128, SECRET).unwrap().on_full(OnFull::Reject);
-    (0..8).for_each(|number| assert_eq!(ban_for(secs(60)).start(Client::of(&table, number).account()), Ok(true)));
+    (0..8).for_each(|number| assert_eq!(ban_for(secs(60)).start(Client::of(&table, number).handle()), Ok(true)));
     let late = Client::of(&table, 8);
-    assert!(!BanPolicy { duration: secs(60), after: 2, within: secs(60) }.strike(late.account()));
-    assert_eq!(ban_for(secs(60)).start(late.account()), Err(Full));
+    assert!(!BanPolicy { duration: secs(60), after: 2, within: secs(60) }.strike(late.handle()));
+    assert_eq!(ban_for(secs(60)).start(late.handle()), Err(Full));
 }
 
 #[test]
 fn a_ban_as_long_as_the_limits_refusal_outlasts_it() {
     let client = Client { now: START + Nanos(500_000), ..Client::new() };
     let limit_ends = client.now + secs(1);
-    ban_for(secs(1)).start(client.account()).unwrap();
-    assert!(client.now + Ban::of(client.account()).unwrap().retry >= limit_ends);
+    ban_for(secs(1)).start(client.handle()).unwrap();
+    assert!(client.now + Ban::of(client.handle()).unwrap().retry >= limit_ends);
 }

@@ -27,13 +27,13 @@ fn client_at(unix: Nanos) -> Client {
     Client { boot: unix - START, ..Client::new() }
 }
 
-/// A quota spent at `from` refuses until `turn`, and is whole again then.
+/// A quota spent at `from` refuses until `end`, and is whole again then.
 #[track_caller]
-fn assert_turns(window: &str, from: Nanos, turn: Nanos) {
+fn assert_resets(window: &str, from: Nanos, end: Nanos) {
     let (limit, mut client) = (quota(3, window, Algorithm::Aligned), client_at(from));
     assert_eq!(client.drain(&limit), 3);
-    assert_eq!(client.request(&limit), refused_for(turn - from));
-    client.wait(turn - from - NANOSECOND);
+    assert_eq!(client.request(&limit), refused_for(end - from));
+    client.wait(end - from - NANOSECOND);
     assert_eq!(client.request(&limit), refused_for(NANOSECOND));
     client.wait(NANOSECOND);
     assert_eq!(client.drain(&limit), 3);
@@ -64,24 +64,24 @@ fn months_quarters_and_years_end_where_the_calendar_says_until_2400() {
 fn february_has_a_leap_day_in_2000_and_2024_but_not_in_2023_or_2100() {
     for (year, days_left) in [(2000, 2), (2023, 1), (2024, 2), (2100, 1)] {
         let from = midnight(year, 2, 28);
-        assert_turns("1M", from, from + secs(days_left * DAY));
+        assert_resets("1M", from, from + secs(days_left * DAY));
     }
-    assert_turns("1d", midnight(2024, 2, 29) + secs(5), midnight(2024, 3, 1));
-    assert_turns("1y", midnight(2024, 1, 1), midnight(2024, 1, 1) + secs(366 * DAY));
+    assert_resets("1d", midnight(2024, 2, 29) + secs(5), midnight(2024, 3, 1));
+    assert_resets("1y", midnight(2024, 1, 1), midnight(2024, 1, 1) + secs(366 * DAY));
 }
 
 #[test]
-fn days_months_and_years_all_turn_with_the_year() {
+fn days_months_and_years_all_end_with_the_year() {
     let new_year = midnight(2026, 1, 1);
     for window in ["1s", "1h", "1d", "1M", "3M", "1y"] {
-        assert_turns(window, new_year - millis(1), new_year);
+        assert_resets(window, new_year - millis(1), new_year);
     }
 }
 
 #[test]
 fn a_week_runs_across_the_new_year_to_monday() {
-    assert_turns("1w", midnight(2025, 12, 29), midnight(2026, 1, 5));
-    assert_turns("7d", midnight(2026, 1, 4), midnight(2026, 1, 5));
+    assert_resets("1w", midnight(2025, 12, 29), midnight(2026, 1, 5));
+    assert_resets("7d", midnight(2026, 1, 4), midnight(2026, 1, 5));
 }
 
 #[test]
@@ -106,9 +106,9 @@ proptest! {
     #![proptest_config(seeded(500))]
 
     #[test]
-    fn a_monthly_quota_turns_on_the_first(year in 1971..2200u64, month in 1..=12u64, millis_in in any::<u64>()) {
+    fn a_monthly_quota_resets_on_the_first(year in 1971..2200u64, month in 1..=12u64, millis_in in any::<u64>()) {
         let (start, length) = (midnight(year, month, 1), secs(days_in(year, month) * DAY));
-        assert_turns("1M", start + millis(millis_in % length.millis()), start + length);
+        assert_resets("1M", start + millis(millis_in % length.millis()), start + length);
     }
 
     #[test]

@@ -43,7 +43,7 @@ fn thirty_thousand_keys_that_come_and_go_evict_none() {
     let mut client = Client::of(&table, 0);
     for number in 0..600_000 {
         client.wait(millis(1));
-        assert_eq!(client.numbered(number).request(&limit), Ruling::PASS);
+        assert_eq!(client.numbered(number).request(&limit), Admission::PASS);
     }
     assert_eq!((table.census(client.now).records, table.evictions()), (30_000, 0));
 }
@@ -55,7 +55,7 @@ fn refused_and_banned_keys_stay_so_through_a_flood_of_ten_times_the_slots() {
         let table = zone(MEGABYTE, SECRET).on_full(OnFull::Evict);
         let mut client = Client::of(&table, 0);
         (0..REFUSED).for_each(|number| assert_eq!(client.numbered(number).drain(&limit), 2));
-        ban_for(secs(60)).start(client.numbered(0).account()).unwrap();
+        ban_for(secs(60)).start(client.numbered(0).handle()).unwrap();
 
         for number in 0..10 * table.slots() as u64 {
             client.wait(Nanos(50_000));
@@ -63,9 +63,9 @@ fn refused_and_banned_keys_stay_so_through_a_flood_of_ten_times_the_slots() {
         }
         assert!(table.evictions() + table.overflows() > 8 * table.slots() as u64);
         for number in 0..REFUSED {
-            assert!(matches!(client.numbered(number).request(&limit), Ruling::Refuse(_)), "{limit:?}");
+            assert!(matches!(client.numbered(number).request(&limit), Admission::Refuse(_)), "{limit:?}");
         }
-        assert!(Ban::of(client.numbered(0).account()).is_some());
+        assert!(Ban::of(client.numbered(0).handle()).is_some());
         assert!(!has_duplicates(&table, client.now));
     }
 }

@@ -1,6 +1,6 @@
 //! Several limits as one decision, and dry runs beside them.
 
-use limit_traffic_core::internal::Limit;
+use limit_traffic_core::internal::{Decidable, Limit, decide_together};
 use limit_traffic_core::*;
 
 use crate::support::*;
@@ -69,7 +69,7 @@ fn two_checks_that_fit_alone_but_not_together_leave_no_charge() {
 }
 
 #[test]
-fn a_dry_run_keeps_its_books_but_never_refuses_or_delays() {
+fn a_dry_run_counts_requests_but_never_refuses_or_delays() {
     for mode in [Mode::Rehearse, Mode::Trial] {
         let (limits, client) = ([rate("1r/s", 1, 0)], Client::new());
         for status in [Status::Passed, Status::DelayedDryRun, Status::RejectedDryRun] {
@@ -112,13 +112,70 @@ fn rehearsals_are_charged_all_or_nothing_and_trials_each_alone() {
     }
 }
 
-#[test]
-fn a_ruling_from_elsewhere_refuses_for_all_and_leaves_its_limiter_alone() {
-    let (limits, client) = ([hourly(5, Algorithm::Fixed), hourly(5, Algorithm::Log)], Client::new());
-    for by in 0..2 {
-        let mut checks = client.checks(&limits);
-        checks[by].rule(Ruling::Banned(secs(7)).into());
-        assert_eq!(decide(&mut checks, &client), Verdict::Refuse { by, retry: Some(secs(7)) });
+/// A check whose answers are given, and that notes what is asked of it.
+struct Scripted {
+    admission: Admission,
+    /// What it says once it is committed, as if it had lost a race since it was looked at.
+    at_commit: Admission,
+    is_granted: bool,
+    calls: Vec<&'static str>,
+}
+
+impl Scripted {
+    fn new(admission: Admission, at_commit: Admission) -> Self {
+        Self { admission, at_commit, is_granted: false, calls: Vec::new() }
     }
-    assert_eq!(limits.map(|limit| client.usage(&limit).count), [0; 2]);
+}
+
+impl Decidable for Scripted {
+    fn mode(&self) -> Mode {
+        Mode::Enforce
+    }
+
+    fn look(&mut self, _: &dyn Clock) {
+        self.calls.push("look");
+    }
+
+    fn commit(&mut self, _: &dyn Clock) {
+        self.calls.push("commit");
+        (self.admission, self.is_granted) = (self.at_commit, self.at_commit.admits());
+    }
+
+    fn revoke(&mut self, _: &dyn Clock) {
+        self.calls.push("revoke");
+        self.is_granted = false;
+    }
+
+    fn admission(&self) -> Admission {
+        self.admission
+    }
+
+    fn refuses(&self) -> bool {
+        !self.admission.admits()
+    }
+
+    fn is_granted(&self) -> bool {
+        self.is_granted
+    }
+}
+
+#[test]
+fn a_ban_in_any_place_refuses_for_all_and_no_other_check_is_committed() {
+    let banned = Admission::Banned(secs(7));
+    for by in 0..2 {
+        let mut checks =
+            [0, 1].map(|index| if index == by { banned } else { Admission::PASS }).map(|it| Scripted::new(it, it));
+        decide_together(&mut checks, &START);
+        assert_eq!(Verdict::of(&checks, Mode::Enforce), Verdict::Refuse { by, retry: Some(secs(7)) });
+        assert!(!checks[1 - by].calls.contains(&"commit"));
+    }
+}
+
+#[test]
+fn a_lost_race_revokes_what_was_committed_and_its_delay() {
+    let delay = Admission::Admit(secs(1));
+    let mut checks = [Scripted::new(delay, delay), Scripted::new(Admission::PASS, refused_for(secs(2)))];
+    decide_together(&mut checks, &START);
+    assert_eq!(checks[0].calls, ["commit", "revoke"]);
+    assert_eq!(checks.each_ref().map(Decidable::status), [Status::Passed, Status::Rejected]);
 }

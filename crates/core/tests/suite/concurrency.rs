@@ -10,9 +10,9 @@ use crate::support::*;
 fn the_burst_waits_one_unit_for_each_max_ahead_of_it() {
     let (limit, client) = (concurrency(2, 8, secs(1)), Client::new());
     for wait in [0, 0, 1, 1, 2, 2, 3, 3, 4, 4] {
-        assert_eq!(client.request(&limit), Ruling::Admit(secs(wait)));
+        assert_eq!(client.request(&limit), Admission::Admit(secs(wait)));
     }
-    assert_eq!(client.request(&limit), Ruling::Refuse(Retry::Unknown));
+    assert_eq!(client.request(&limit), Admission::Refuse(Retry::Unknown));
 }
 
 #[test]
@@ -44,61 +44,71 @@ proptest! {
             if arrives {
                 let (ahead, outcome) = (held.len() as u64, client.spend(&limit, 7));
                 if ahead < max + burst {
-                    prop_assert_eq!(outcome.ruling, Ruling::Admit(secs(ahead / max)));
+                    prop_assert_eq!(outcome.ruling, Admission::Admit(secs(ahead / max)));
                     held.push(outcome.receipt);
                 } else {
                     prop_assert!(!outcome.ruling.admits() && outcome.receipt.is_empty());
                 }
             } else if let Some(receipt) = held.pop() {
-                limit.undo(client.account(), receipt);
+                limit.undo(client.handle(), receipt);
             }
             prop_assert_eq!(client.usage(&limit).count, held.len() as u64);
         }
     }
 }
 
-/// The same client as each of `N` workers sees it. They are owners 1 to `N`.
-fn workers<const N: usize>() -> [Client; N] {
-    let table = table().with_ledger(Some(Ledger::new().unwrap()));
+/// One ledger as each of `N` workers sees it. They are owners 1 to `N`.
+fn workers<const N: usize>() -> [Ledger; N] {
+    let ledger = Ledger::new().unwrap();
     std::array::from_fn(|index| {
-        let worker = Client::of(&table, 0);
-        worker.table.ledger().unwrap().join(Owner::new(index as u64 + 1).unwrap());
+        let worker = ledger.clone();
+        worker.join(Owner::new(index as u64 + 1).unwrap());
         worker
     })
 }
 
-fn reap(reaper: &Client, dead: u64) -> usize {
-    reaper.table.ledger().unwrap().reap(&reaper.table, |owner| owner.get() == dead)
+fn reap(reaper: &Ledger, client: &Client, dead: u64) -> usize {
+    reaper.reap(&client.table, |owner| owner.get() == dead)
 }
 
 #[test]
 fn reaping_frees_once_what_the_dead_still_held_and_nothing_of_the_living() {
-    let (limit, [dead, living, reaper]) = (concurrency(2000, 0, secs(1)), workers());
-    let receipts: Vec<_> = (0..1000).map(|_| dead.spend(&limit, 1).receipt).collect();
-    receipts.iter().step_by(4).for_each(|receipt| limit.undo(dead.account(), *receipt));
-    living.request(&limit);
-    reaper.request(&limit);
+    let (client, [dead, living, reaper]) = (Client::new(), workers());
+    let limit = |worker| Noted::new(worker, 2000);
+    let receipts: Vec<_> = (0..1000).map(|_| client.spend(&limit(&dead), 1).receipt).collect();
+    receipts.iter().step_by(4).for_each(|receipt| dead.release(client.handle(), *receipt));
+    client.request(&limit(&living));
+    client.request(&limit(&reaper));
 
-    assert_eq!(reap(&reaper, 1), 750);
-    assert_eq!(reap(&living, 1), 0);
-    assert_eq!(living.usage(&limit).count, 2);
+    assert_eq!(reap(&reaper, &client, 1), 750);
+    assert_eq!(reap(&living, &client, 1), 0);
+    assert_eq!(client.usage(&limit(&living)).count, 2);
 }
 
 #[test]
 fn a_worker_never_reaps_itself() {
-    let (limit, [worker]) = (concurrency(1, 0, secs(1)), workers());
-    worker.request(&limit);
-    assert_eq!(reap(&worker, 1), 0);
-    assert_eq!(worker.usage(&limit).count, 1);
+    let (client, [worker]) = (Client::new(), workers());
+    client.request(&Noted::new(&worker, 1));
+    assert_eq!(reap(&worker, &client, 1), 0);
+    assert_eq!(client.usage(&Noted::new(&worker, 1)).count, 1);
+}
+
+#[test]
+fn releasing_a_slot_that_was_never_noted_leaves_the_noted_ones_in_the_ledger() {
+    let (client, [dead, reaper]) = (Client::new(), workers());
+    client.request(&Noted::new(&dead, 2));
+    dead.release(client.handle(), client.spend(&concurrency(2, 0, secs(1)), 1).receipt);
+    assert_eq!(reap(&reaper, &client, 1), 1);
 }
 
 #[test]
 fn a_full_ledger_says_so_and_has_room_again_once_reaped() {
-    let (limit, [hoarder, other]) = (concurrency(u64::MAX, 0, secs(1)), workers());
-    let held = (0..2_000_000).take_while(|_| hoarder.request(&limit).admits()).count();
+    let (client, [hoarder, other]) = (Client::new(), workers());
+    let limit = |worker| Noted::new(worker, u64::MAX);
+    let held = (0..2_000_000).take_while(|_| client.request(&limit(&hoarder)).admits()).count();
     assert_eq!(held, 1 << 20);
-    assert_eq!(other.request(&limit), Ruling::Full);
-    assert_eq!(reap(&other, 1), held);
-    assert_eq!(other.request(&limit), Ruling::PASS);
-    assert_eq!(other.usage(&limit).count, 1);
+    assert_eq!(client.request(&limit(&other)), Admission::Full);
+    assert_eq!(reap(&other, &client, 1), held);
+    assert_eq!(client.request(&limit(&other)), Admission::PASS);
+    assert_eq!(client.usage(&limit(&other)).count, 1);
 }

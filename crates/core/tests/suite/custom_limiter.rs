@@ -2,7 +2,7 @@
 
 use limit_traffic_core::*;
 
-const STREAK: Meaning = Meaning::named("streak");
+const STREAK: RecordTag = RecordTag::named("streak");
 const MINUTE: Nanos = Nanos::from_secs(60);
 const START: Nanos = Nanos::from_secs(1000);
 
@@ -15,20 +15,20 @@ impl Streak {
     fn judge(&self, record: Record, now: Nanos, cost: u64) -> Outcome {
         let count = if record.is_live(now) { record.count() } else { 0 };
         let usage = Usage { count, ends_in: record.expiry() - now, earlier: 0 };
-        let ruling =
-            if count + cost <= self.units { Ruling::PASS } else { Ruling::Refuse(Retry::After(usage.ends_in)) };
-        Outcome { usage, ..ruling.into() }
+        let admission =
+            if count + cost <= self.units { Admission::PASS } else { Admission::Refuse(Retry::After(usage.ends_in)) };
+        Outcome { usage, ..admission.into() }
     }
 }
 
 impl Limiter for Streak {
-    fn check(&self, account: Account<'_>, cost: u64) -> Outcome {
-        self.judge(account.table.read(account.key, STREAK), account.clock.now(), cost)
+    fn check(&self, handle: KeyHandle<'_>, cost: u64) -> Outcome {
+        self.judge(handle.table.read(handle.key, STREAK), handle.clock.now(), cost)
     }
 
-    fn commit(&self, account: Account<'_>, cost: u64) -> Outcome {
-        let (now, mut outcome) = (account.clock.now(), Ruling::PASS.into());
-        let written = account.table.update(account.key, STREAK, now, |record| {
+    fn commit(&self, handle: KeyHandle<'_>, cost: u64) -> Outcome {
+        let (now, mut outcome) = (handle.clock.now(), Admission::PASS.into());
+        let written = handle.table.update(handle.key, STREAK, now, |record| {
             outcome = self.judge(record, now, cost);
             outcome.ruling.admits().then(|| {
                 outcome.receipt.units = cost;
@@ -38,9 +38,9 @@ impl Limiter for Streak {
         written.map_or_else(Outcome::from, |()| outcome)
     }
 
-    fn undo(&self, account: Account<'_>, receipt: Receipt) {
+    fn undo(&self, handle: KeyHandle<'_>, receipt: Receipt) {
         let refund = |record: Record| Some(record.with_count(record.count().checked_sub(receipt.units)?));
-        account.table.update(account.key, STREAK, account.clock.now(), refund).unwrap();
+        handle.table.update(handle.key, STREAK, handle.clock.now(), refund).unwrap();
     }
 }
 
@@ -50,7 +50,7 @@ fn request(table: &Table, limiters: &[&dyn Limiter], now: Nanos) -> Verdict {
 }
 
 fn used(table: &Table, limiter: &dyn Limiter, now: Nanos) -> u64 {
-    limiter.check(Account { table, key: table.key(b"k"), clock: &now }, 1).usage.count
+    limiter.check(KeyHandle { table, key: table.key(b"k"), clock: &now }, 1).usage.count
 }
 
 fn daily(limit: u64) -> Quota {

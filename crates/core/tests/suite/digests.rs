@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use limit_traffic_core::internal::Digests;
-use limit_traffic_core::{Key, Meaning};
+use limit_traffic_core::{Key, RecordTag};
 
 fn key_of(digest: u128) -> Key {
-    Key::from_bits(Meaning::named("test").with(digest as u64).bits())
+    Key::from_bits(RecordTag::named("test").with(digest as u64).bits())
 }
 
 fn all(set: &Digests) -> Vec<u128> {

@@ -17,7 +17,7 @@ fn once_in(seconds: u64) -> Limit {
 
 /// Fills the table, and leaves the client as a key that is not in it.
 fn fill(client: &mut Client, limit: &Limit) {
-    (0..SLOTS).for_each(|number| assert_eq!(client.numbered(number).request(limit), Ruling::PASS));
+    (0..SLOTS).for_each(|number| assert_eq!(client.numbered(number).request(limit), Admission::PASS));
     client.numbered(SLOTS);
 }
 
@@ -26,7 +26,7 @@ fn the_expired_go_first_then_the_soonest_to_expire_then_the_refused_then_bans() 
     let mut client = one_bucket(OnFull::Evict);
     // Each key is named after the seconds that its record lasts.
     for banned in [20, 10] {
-        ban_for(secs(banned)).start(client.numbered(banned).account()).unwrap();
+        ban_for(secs(banned)).start(client.numbered(banned).handle()).unwrap();
     }
     for refused in [40, 30] {
         client.numbered(refused).drain(&once_in(refused));
@@ -40,12 +40,12 @@ fn the_expired_go_first_then_the_soonest_to_expire_then_the_refused_then_bans() 
     let mut left = order.to_vec();
     for newcomer in 0..SLOTS {
         // A long ban is the last to go, so each newcomer stays.
-        assert_eq!(ban_for(secs(1000)).start(client.numbered(100 + newcomer).account()), Ok(true));
+        assert_eq!(ban_for(secs(1000)).start(client.numbered(100 + newcomer).handle()), Ok(true));
         assert_eq!(client.table.evictions(), newcomer);
         left.retain(|number| {
             let client = client.numbered(*number);
             // No quota is exceeded, so looking marks none as refused.
-            Ban::of(client.account()).is_some()
+            Ban::of(client.handle()).is_some()
                 || client.usage(&quota(9, &format!("{number}s"), Algorithm::Fixed)).count > 0
         });
         assert_eq!(left, order[newcomer as usize + 1..]);
@@ -67,8 +67,8 @@ fn concurrency_slots_and_logs_are_never_evicted() {
     for pinned in [concurrency(1, 0, secs(1)), quota(1, "1m", Algorithm::Log)] {
         let mut client = one_bucket(OnFull::Evict);
         fill(&mut client, &pinned);
-        assert_eq!(client.request(&once_in(3600)), Ruling::Full);
-        assert_eq!(ban_for(secs(3600)).start(client.account()), Err(Full));
+        assert_eq!(client.request(&once_in(3600)), Admission::Full);
+        assert_eq!(ban_for(secs(3600)).start(client.handle()), Err(Full));
         (0..SLOTS).for_each(|number| assert_eq!(client.numbered(number).usage(&pinned).count, 1));
     }
 }
@@ -86,7 +86,7 @@ fn a_new_key_in_a_full_table_meets_the_policy() {
             fill(&mut client, &once_in(60));
             assert_eq!(client.decide(&[limit], 1), verdict, "{on_full:?} {limit:?}");
             assert_eq!((client.table.evictions(), client.table.overflows()), (evictions, overflows));
-            assert_eq!(!limit.check(client.account(), 1).ruling.admits(), counted);
+            assert_eq!(!limit.check(client.handle(), 1).ruling.admits(), counted);
         }
     }
 }
@@ -116,5 +116,5 @@ fn the_other_limits_are_charged_only_if_a_full_table_allows() {
 fn a_log_that_outgrows_the_table_keeps_what_it_has() {
     let (limit, client) = (quota(100, "1m", Algorithm::Log), one_bucket(OnFull::Reject));
     assert_eq!(client.drain(&limit), SLOTS);
-    assert_eq!((client.request(&limit), client.usage(&limit).count), (Ruling::Full, SLOTS));
+    assert_eq!((client.request(&limit), client.usage(&limit).count), (Admission::Full, SLOTS));
 }

@@ -20,15 +20,16 @@ const NAP_ODDS: u64 = 400;
 struct Crew {
     arena: Arena,
     table: Table,
+    ledger: Ledger,
     last_owner: Cell<u64>,
     released: Cell<usize>,
 }
 
 impl Crew {
     fn new(bytes: usize) -> Self {
-        let table = Table::new(bytes, SECRET).unwrap().with_ledger(Some(Ledger::new().unwrap()));
-        table.ledger().unwrap().join(Owner::MAX);
-        Self { arena: Arena::new(), table, last_owner: Cell::new(0), released: Cell::new(0) }
+        let (table, ledger) = (Table::new(bytes, SECRET).unwrap(), Ledger::new().unwrap());
+        ledger.join(Owner::MAX);
+        Self { arena: Arena::new(), table, ledger, last_owner: Cell::new(0), released: Cell::new(0) }
     }
 
     /// Has workers repeat `step`, replacing one at random now and then, and at last kills them all.
@@ -38,7 +39,7 @@ impl Crew {
             self.last_owner.set(self.last_owner.get() + 1);
             let owner = Owner::new(self.last_owner.get()).unwrap();
             let work = || {
-                self.table.ledger().unwrap().join(owner);
+                self.ledger.join(owner);
                 let racer = self.arena.racer(owner.get(), NAP_ODDS);
                 loop {
                     step(&racer);
@@ -58,7 +59,7 @@ impl Crew {
             assert!(goes_on, "the workers are stuck");
             let (dead, worker) = workers.swap_remove(dice.below(workers.len() as u64) as usize);
             worker.kill();
-            self.released.set(self.released.get() + self.table.ledger().unwrap().reap(&self.table, |it| it == dead));
+            self.released.set(self.released.get() + self.ledger.reap(&self.table, |it| it == dead));
             workers.extend((kills_left >= WORKERS).then(spawn));
         }
         assert!(!has_duplicates(&self.table, self.arena.now()));
@@ -81,7 +82,8 @@ impl Crew {
 /// All workers go for the newest key, and move on when it refuses.
 fn assert_kills_neither_lift_nor_wedge(what: &str, limit: Limit) {
     const KEYS: u64 = 4096;
-    let (crew, slots) = (Crew::new(1 << 21), concurrency(1000, 0, secs(1)));
+    let crew = Crew::new(1 << 21);
+    let slots = Noted::new(&crew.ledger, 1000);
     until_contended(&crew.arena, ROUNDS, |round| {
         let (newest, admitted) = (counters(1), counters(KEYS as usize));
         crew.round(|racer| {
@@ -134,9 +136,9 @@ fn kills_amid_evictions_leave_no_duplicate_and_lose_no_slot() {
     let (crew, limit) = (Crew::new(SLOTS * 16), quota(u32::MAX.into(), "1s", Algorithm::Fixed));
     until_contended(&crew.arena, ROUNDS, |_| {
         crew.round(|racer| {
-            let account = Account { table: &crew.table, key: crew.key(racer.dice.below(48)), clock: racer };
+            let handle = KeyHandle { table: &crew.table, key: crew.key(racer.dice.below(48)), clock: racer };
             crew.arena.advance(Nanos(racer.dice.below(1_000_000)));
-            assert_eq!(racer.watch(&limit).commit(account, 1).ruling, Ruling::PASS);
+            assert_eq!(racer.watch(&limit).commit(handle, 1).ruling, Admission::PASS);
         });
         crew.arena.advance(secs(2));
         let evictions = crew.table.evictions();
@@ -153,21 +155,22 @@ fn kills_amid_evictions_leave_no_duplicate_and_lose_no_slot() {
 #[test]
 fn the_slots_of_the_killed_come_back_and_the_living_lose_at_most_one_a_kill() {
     const KEPT: u64 = 100;
-    let (crew, limit) = (Crew::new(4096), concurrency(KEPT + 6, 0, secs(1)));
+    let crew = Crew::new(4096);
+    let limit = Noted::new(&crew.ledger, KEPT + 6);
     until_contended(&crew.arena, ROUNDS, |round| {
         let survivor = crew.client(round);
         let kept: Vec<_> = (0..KEPT).map(|_| survivor.spend(&limit, 1).receipt).collect();
         crew.round(|racer| {
-            let account = Account { table: &crew.table, key: survivor.key, clock: racer };
-            let outcomes = [(); 3].map(|()| racer.watch(&limit).commit(account, 1));
+            let handle = KeyHandle { table: &crew.table, key: survivor.key, clock: racer };
+            let outcomes = [(); 3].map(|()| racer.watch(&limit).commit(handle, 1));
             for outcome in outcomes {
                 assert!(outcome.usage.count <= KEPT + 6);
-                limit.undo(account, outcome.receipt);
+                limit.undo(handle, outcome.receipt);
             }
         });
         let held = survivor.usage(&limit).count;
         assert!((KEPT - KILLS_A_ROUND..=KEPT).contains(&held), "{held} are held");
-        kept.into_iter().for_each(|receipt| limit.undo(survivor.account(), receipt));
+        kept.into_iter().for_each(|receipt| limit.undo(survivor.handle(), receipt));
         assert_eq!(crew.table.census(START).records, 0);
     });
     assert!(crew.released.get() > 0);

@@ -23,19 +23,19 @@ impl Clock for HeldUp {
 #[test]
 fn a_late_deposit_never_joins_the_lease_of_the_next_window() {
     let (table, limit) = (table(), quota(100, "1s", Algorithm::Fixed));
-    let (key, turn) = (table.key(b"a"), START + secs(1));
-    let lease = |clock| Lease::of(Account { table: &table, key, clock }, &limit);
-    let held_up = HeldUp(Cell::new(START), turn);
+    let (key, boundary) = (table.key(b"a"), START + secs(1));
+    let lease = |clock| Lease::of(KeyHandle { table: &table, key, clock }, &limit);
+    let held_up = HeldUp(Cell::new(START), boundary);
 
-    assert!(lease(&turn).deposit(10, turn + secs(1)));
-    assert!(!lease(&held_up).deposit(5, turn));
-    assert_eq!(lease(&turn).withdraw(u64::MAX, 0), 10);
+    assert!(lease(&boundary).deposit(10, boundary + secs(1)));
+    assert!(!lease(&held_up).deposit(5, boundary));
+    assert_eq!(lease(&boundary).withdraw(u64::MAX, 0), 10);
 }
 
 #[test]
 fn only_the_latest_depositor_hands_back_and_it_hands_back_all() {
     let (table, limit) = (table(), quota(100, "1h", Algorithm::Fixed));
-    let lease = Lease::of(Account { table: &table, key: table.key(b"a"), clock: &START }, &limit);
+    let lease = Lease::of(KeyHandle { table: &table, key: table.key(b"a"), clock: &START }, &limit);
     let (earlier, later) = (START + secs(1), START + secs(2));
 
     assert!(lease.deposit(25, earlier) && lease.deposit(75, later));

@@ -20,6 +20,8 @@ mod quota;
 mod races;
 mod rate;
 mod refunds;
+mod released;
 mod stats;
 mod support;
+mod throttle;
 mod units;

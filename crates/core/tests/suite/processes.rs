@@ -90,11 +90,11 @@ fn nap() {
 }
 
 /// Seeded numbers below a bound.
-pub struct Dice(Cell<Meaning>);
+pub struct Dice(Cell<RecordTag>);
 
 impl Dice {
     pub fn new(seed: u64) -> Self {
-        Self(Cell::new(Meaning::named("dice").with(seed)))
+        Self(Cell::new(RecordTag::named("dice").with(seed)))
     }
 
     pub fn below(&self, bound: u64) -> u64 {
@@ -185,13 +185,13 @@ pub struct Watched<'a> {
 }
 
 impl Limiter for Watched<'_> {
-    fn check(&self, account: Account<'_>, cost: u64) -> Outcome {
-        self.limiter.check(account, cost)
+    fn check(&self, handle: KeyHandle<'_>, cost: u64) -> Outcome {
+        self.limiter.check(handle, cost)
     }
 
-    fn commit(&self, account: Account<'_>, cost: u64) -> Outcome {
+    fn commit(&self, handle: KeyHandle<'_>, cost: u64) -> Outcome {
         self.racer.readings.take();
-        let outcome = self.limiter.commit(account, cost);
+        let outcome = self.limiter.commit(handle, cost);
         let attempts = match self.racer.readings.get() {
             [0, now] => now,
             [recent, _] => recent,
@@ -202,8 +202,8 @@ impl Limiter for Watched<'_> {
         outcome
     }
 
-    fn undo(&self, account: Account<'_>, receipt: Receipt) {
-        self.limiter.undo(account, receipt);
+    fn undo(&self, handle: KeyHandle<'_>, receipt: Receipt) {
+        self.limiter.undo(handle, receipt);
     }
 }
 

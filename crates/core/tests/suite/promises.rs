@@ -16,7 +16,7 @@ fn request(client: &Client, limits: &[Limit], cost: u64) -> Verdict {
     decide(&mut (0..).zip(limits).map(check).collect::<Vec<Check<Limit>>>(), client)
 }
 
-/// A copy with books of its own.
+/// A copy with counts of its own.
 fn twin_of(client: &Client) -> Client {
     let twin = Client { table: Table::new(8192, SECRET).unwrap(), ..client.clone() };
     assert_eq!(twin.table.absorb(&client.table, client.now, client.now), 0);
@@ -39,7 +39,7 @@ proptest! {
             client.wait(step.pause);
             let cost = step.cost.min(burst + 1);
             if client.spend(&limit, cost).ruling.admits() {
-                admissions.push(Admission { at: client.now, units: cost });
+                admissions.push(Admitted { at: client.now, units: cost });
             }
             let mut total = 0;
             for first in admissions.iter().rev() {
@@ -73,8 +73,8 @@ proptest! {
         let mut client = Client::new();
         for Step { pause, cost } in steps {
             client.wait(pause);
-            prop_assert_eq!(limit.check(client.account(), 0), limit.check(client.account(), 1));
-            let foretold = limit.check(client.account(), cost);
+            prop_assert_eq!(limit.check(client.handle(), 0), limit.check(client.handle(), 1));
+            let foretold = limit.check(client.handle(), cost);
             prop_assert!(foretold.receipt.is_empty());
             prop_assert_eq!(Outcome { receipt: foretold.receipt, ..client.spend(&limit, cost) }, foretold);
         }
@@ -86,7 +86,7 @@ proptest! {
         for Step { pause, cost } in steps {
             client.wait(pause);
             let outcome = client.spend(&limit, cost);
-            remaining = limit.standing(outcome.usage, outcome.receipt.units).unwrap().remaining;
+            remaining = limit.allowance(outcome.usage, outcome.receipt.units).unwrap().remaining;
         }
         prop_assert_eq!(client.drain(&limit), remaining);
     }
@@ -116,9 +116,9 @@ proptest! {
         }
         let lowered = quota(lower, "3s", algorithm);
         client.drain(&lowered);
-        let Ruling::Refuse(Retry::After(retry)) = client.request(&lowered) else { panic!("no retry time") };
+        let Admission::Refuse(Retry::After(retry)) = client.request(&lowered) else { panic!("no retry time") };
         client.wait(retry);
-        prop_assert_eq!(client.request(&lowered), Ruling::PASS);
+        prop_assert_eq!(client.request(&lowered), Admission::PASS);
     }
 }
 
@@ -147,7 +147,7 @@ fn a_reset_forgets_all_that_was_used() {
             client.drain(&limit);
             client.wait(secs(2500));
         }
-        limit.reset(client.account());
+        limit.reset(client.handle());
         assert_eq!(client.drain(&limit), 5, "{limit:?}");
     }
 }

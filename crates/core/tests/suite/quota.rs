@@ -40,9 +40,9 @@ impl Windows {
     }
 
     /// Charges the window of `now` if the client is admitted, as it must be if and only if `cost` fits.
-    fn expect(&mut self, ruling: Ruling, now: Nanos, cost: u64, room: u64) {
-        assert_eq!(ruling.admits(), cost.max(1) <= room, "cost {cost} with room for {room}");
-        if ruling.admits() {
+    fn expect(&mut self, admission: Admission, now: Nanos, cost: u64, room: u64) {
+        assert_eq!(admission.admits(), cost.max(1) <= room, "cost {cost} with room for {room}");
+        if admission.admits() {
             *self.counts.entry(self.number(now)).or_default() += cost;
         }
     }
@@ -96,10 +96,10 @@ proptest! {
             }
             let (previous, elapsed) = (model.previous(now), model.elapsed_millis(now));
             let overlap = (previous * (window - elapsed)).div_ceil(window);
-            let ruling = client.spend(&quota, cost).ruling;
-            model.expect(ruling, now, cost, limit - model.count(now) - overlap);
+            let admission = client.spend(&quota, cost).ruling;
+            model.expect(admission, now, cost, limit - model.count(now) - overlap);
 
-            admissions.extend(ruling.admits().then_some(Admission { at: now, units: cost }));
+            admissions.extend(admission.admits().then_some(Admitted { at: now, units: cost }));
             let in_span = admitted_in(&admissions, millis(window), now);
             prop_assert!(in_span <= limit + previous * elapsed / window);
             prop_assert!(in_span < 2 * limit);
@@ -115,7 +115,7 @@ proptest! {
         for step in steps {
             client.wait(step.pause);
             if client.request(&quota).admits() {
-                admissions.push(Admission { at: client.now, units: 1 });
+                admissions.push(Admitted { at: client.now, units: 1 });
                 prop_assert!(admitted_in(&admissions, window, client.now) <= limit);
             } else {
                 // Moments are rounded up to a microsecond.
@@ -136,7 +136,7 @@ fn a_sliding_window_reaches_its_error_bound() {
 }
 
 #[test]
-fn the_longest_log_stays_exact_over_many_turns_of_its_ring() {
+fn the_longest_log_stays_exact_over_many_laps_of_its_ring() {
     let (quota, mut client) = (quota(1000, "1s", Algorithm::Log), Client::new());
     for tick in 0..20_000 {
         assert_eq!(client.request(&quota).admits(), tick % 2000 < 1000, "tick {tick}");
@@ -176,7 +176,7 @@ fn limits_end_at_fifty_billion_and_a_thousand_for_a_log() {
 fn the_highest_limit_is_counted_to_the_unit() {
     for algorithm in [Algorithm::Fixed, Algorithm::Aligned, Algorithm::Sliding] {
         let (quota, client) = (quota(50_000_000_000, "1y", algorithm), Client::new());
-        assert_eq!(client.spend(&quota, 49_999_999_997).ruling, Ruling::PASS);
+        assert_eq!(client.spend(&quota, 49_999_999_997).ruling, Admission::PASS);
         assert_eq!(client.drain(&quota), 3, "{algorithm:?}");
     }
 }
@@ -184,5 +184,5 @@ fn the_highest_limit_is_counted_to_the_unit() {
 #[test]
 fn a_fixed_window_never_resets_later_than_its_length() {
     let by_a_lagging_clock = Usage { count: 1, ends_in: secs(60) + millis(3), earlier: 0 };
-    assert_eq!(quota(5, "1m", Algorithm::Fixed).standing(by_a_lagging_clock, 1).unwrap().reset, Some(secs(60)));
+    assert_eq!(quota(5, "1m", Algorithm::Fixed).allowance(by_a_lagging_clock, 1).unwrap().reset, Some(secs(60)));
 }

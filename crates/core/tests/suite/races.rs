@@ -26,8 +26,8 @@ fn racing_processes_are_admitted_exactly_as_often_as_one_alone() {
             race(|worker| {
                 let racer = arena.racer(round * WORKERS + worker, 16);
                 for (number, admitted) in (0..).zip(admitted.iter()) {
-                    let account = Account { table: &table, key: table.key(&[number]), clock: &racer };
-                    while racer.watch(&limit).commit(account, 1).ruling.admits() {
+                    let handle = KeyHandle { table: &table, key: table.key(&[number]), clock: &racer };
+                    while racer.watch(&limit).commit(handle, 1).ruling.admits() {
                         assert!(admitted.fetch_add(1, SeqCst) < LIMIT);
                     }
                 }
@@ -38,12 +38,12 @@ fn racing_processes_are_admitted_exactly_as_often_as_one_alone() {
             assert!(!has_duplicates(&table, arena.now()));
             arena.advance(secs(Dice::new(round).below(6000)));
         });
-        println!("{} races lost at a standing clock", arena.lost_races());
+        println!("{} races lost at a allowance clock", arena.lost_races());
     }
 }
 
 /// What racing processes were admitted while the clock ran, by the mark of their receipts.
-fn admitted_while_time_passes(limit: &Limit) -> Vec<(Nanos, Admission)> {
+fn admitted_while_time_passes(limit: &Limit) -> Vec<(Nanos, Admitted)> {
     const REQUESTS: u64 = 1000;
     let (arena, client, mut admitted) = (Arena::new(), Client::of(&large_table(), 0), Vec::new());
     until_contended(&arena, 3, |round| {
@@ -52,15 +52,15 @@ fn admitted_while_time_passes(limit: &Limit) -> Vec<(Nanos, Admission)> {
             let racer = arena.racer(round * WORKERS + worker, 8);
             for note in notes.chunks(3).skip(worker as usize).step_by(WORKERS as usize) {
                 arena.advance(secs(racer.dice.below(300)));
-                let account = Account { clock: &racer, ..client.account() };
-                let receipt = racer.watch(limit).commit(account, 1 + racer.dice.below(2)).receipt;
+                let handle = KeyHandle { clock: &racer, ..client.handle() };
+                let receipt = racer.watch(limit).commit(handle, 1 + racer.dice.below(2)).receipt;
                 let values = [receipt.mark, racer.last_reading().0, receipt.units];
                 note.iter().zip(values).for_each(|(field, value)| field.store(value, SeqCst));
             }
         });
         let notes = notes.chunks(3).map(|note| [0, 1, 2].map(|field| note[field].load(SeqCst)));
         let charges = notes.filter(|[_, _, units]| *units > 0);
-        admitted.extend(charges.map(|[mark, at, units]| (Nanos(mark), Admission { at: Nanos(at), units })));
+        admitted.extend(charges.map(|[mark, at, units]| (Nanos(mark), Admitted { at: Nanos(at), units })));
     });
     println!("{} races lost at a running clock", arena.lost_races());
     admitted
@@ -139,13 +139,13 @@ fn racing_processes_never_hold_more_slots_than_there_are() {
     until_contended(&arena, 3, |round| {
         race(|worker| {
             let racer = arena.racer(round * WORKERS + worker, 8);
-            let account = Account { clock: &racer, ..client.account() };
+            let handle = KeyHandle { clock: &racer, ..client.handle() };
             for _ in 0..2000 {
-                let receipt = racer.watch(&limit).commit(account, 1).receipt;
+                let receipt = racer.watch(&limit).commit(handle, 1).receipt;
                 most[0].fetch_max(holding[0].fetch_add(receipt.units, SeqCst) + receipt.units, SeqCst);
                 racer.now();
                 holding[0].fetch_sub(receipt.units, SeqCst);
-                limit.undo(account, receipt);
+                limit.undo(handle, receipt);
             }
         });
     });
@@ -159,9 +159,9 @@ fn racing_strikes_all_count_and_start_one_ban() {
     race(|worker| {
         let (racer, mut client) = (arena.racer(worker, 16), Client::of(&table, 0));
         for number in 0..2000 {
-            let account = Account { clock: &racer, ..client.numbered(number).account() };
-            totals[0].fetch_add(policy.strike(account).into(), SeqCst);
-            totals[1].fetch_add(ban_for(HOUR).start(account).unwrap().into(), SeqCst);
+            let handle = KeyHandle { clock: &racer, ..client.numbered(number).handle() };
+            totals[0].fetch_add(policy.strike(handle).into(), SeqCst);
+            totals[1].fetch_add(ban_for(HOUR).start(handle).unwrap().into(), SeqCst);
         }
     });
     assert_eq!([totals[0].load(SeqCst), totals[1].load(SeqCst)], [2000; 2]);

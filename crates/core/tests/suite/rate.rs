@@ -48,11 +48,11 @@ fn follow_the_bucket(units: u64, period: u64, burst: u64, delay: u64, steps: &[S
         let slack = rounding * sent * bucket.units;
         let overflow = bucket.overflow(step.cost);
         match client.spend(&limit, step.cost).ruling {
-            Ruling::Admit(wait) => {
+            Admission::Admit(wait) => {
                 assert!(overflow <= slack, "request {sent} should be refused");
                 assert!((bucket.admit(step.cost) - bucket.in_bucket_terms(wait)).abs() <= slack, "wait of {sent}");
             }
-            Ruling::Refuse(Retry::After(retry)) => {
+            Admission::Refuse(Retry::After(retry)) => {
                 assert!(overflow > 0, "request {sent} should pass");
                 assert!((overflow - bucket.in_bucket_terms(retry)).abs() <= slack, "retry time of {sent}");
             }
@@ -95,7 +95,7 @@ proptest! {
         let mut last_to_leave = Nanos::ZERO;
         for step in steps {
             client.wait(step.pause);
-            let Ruling::Admit(wait) = client.spend(&limit, step.cost).ruling else { panic!("refused") };
+            let Admission::Admit(wait) = client.spend(&limit, step.cost).ruling else { panic!("refused") };
             prop_assert!(client.now + wait >= last_to_leave);
             last_to_leave = client.now + wait;
         }
@@ -109,7 +109,7 @@ fn one_a_minute_is_one_in_sixty_seconds() {
     client.wait(secs(60) - NANOSECOND);
     assert_eq!(client.request(&limit), refused_for(NANOSECOND));
     client.wait(NANOSECOND);
-    assert_eq!(client.request(&limit), Ruling::PASS);
+    assert_eq!(client.request(&limit), Admission::PASS);
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn a_cost_above_the_bucket_passes_when_nothing_is_owed_and_leaves_a_debt() {
     client.request(&limit);
     assert_eq!(client.spend(&limit, 100).ruling, refused_for(secs(1)));
     client.wait(secs(1));
-    assert_eq!(client.spend(&limit, 100).ruling, Ruling::PASS);
+    assert_eq!(client.spend(&limit, 100).ruling, Admission::PASS);
     assert_eq!(client.request(&limit), refused_for(secs(96)));
 }
 
@@ -158,7 +158,7 @@ fn a_lagging_clock_neither_refuses_nor_delays() {
     }
     let (limit, client) = (rate("100r/s", 1, 1), Client::new());
     client.request(&limit);
-    assert_eq!(limit.commit(Account { clock: &Lagging, ..client.account() }, 1).ruling, Ruling::PASS);
+    assert_eq!(limit.commit(KeyHandle { clock: &Lagging, ..client.handle() }, 1).ruling, Admission::PASS);
 }
 
 #[test]

@@ -26,7 +26,7 @@ proptest! {
     fn a_charge_undone_at_once_changes_no_later_answer(limit in any_limit(), steps in traffic()) {
         let (mut fickle, mut steady) = (Client::new(), Client::new());
         for Step { pause, cost } in steps {
-            limit.undo(fickle.account(), fickle.spend(&limit, cost).receipt);
+            limit.undo(fickle.handle(), fickle.spend(&limit, cost).receipt);
             fickle.wait(pause);
             steady.wait(pause);
             prop_assert_eq!(fickle.spend(&limit, cost), steady.spend(&limit, cost));
@@ -38,13 +38,13 @@ proptest! {
         limit in any_limit(), steps in traffic_with_refunds(),
     ) {
         let (mut client, mut receipts) = (Client::new(), Vec::new());
-        let remaining = |client: &Client| limit.standing(client.usage(&limit), 0).unwrap().remaining;
+        let remaining = |client: &Client| limit.allowance(client.usage(&limit), 0).unwrap().remaining;
         for (Step { pause, cost }, refund) in steps {
             receipts.push(client.spend(&limit, cost).receipt);
             client.wait(pause);
             if let Some(refund) = refund {
                 let (receipt, before) = (receipts.remove(refund.index(receipts.len())), remaining(&client));
-                limit.undo(client.account(), receipt);
+                limit.undo(client.handle(), receipt);
                 prop_assert!((before..=before + receipt.units).contains(&remaining(&client)));
             }
         }
@@ -63,7 +63,7 @@ proptest! {
             kept.push((outcome.receipt, client.now + lasts));
             client.wait(pause);
             if let Some(refund) = refund {
-                limit.undo(client.account(), kept.remove(refund.index(kept.len())).0);
+                limit.undo(client.handle(), kept.remove(refund.index(kept.len())).0);
             }
             let owed: u64 = kept.iter().filter(|(_, end)| *end > client.now).map(|(receipt, _)| receipt.units).sum();
             let counted = client.usage(&limit).count;
@@ -78,7 +78,7 @@ proptest! {
         for limit in each_kind(100).iter().filter(|limit| limit.takes_cost()) {
             let client = Client::new();
             client.request(limit);
-            limit.settle(client.account(), client.spend(limit, reserved).receipt, actual).unwrap();
+            limit.settle(client.handle(), client.spend(limit, reserved).receipt, actual).unwrap();
             match (limit, client.usage(limit)) {
                 (Limit::Rate(_), usage) => prop_assert_eq!(usage.ends_in, secs(36 * (1 + actual))),
                 (_, usage) => prop_assert_eq!(usage.count, 1 + actual),
@@ -91,7 +91,7 @@ proptest! {
         for limit in WEIGHED.map(|algorithm| quota(10, "1h", algorithm)) {
             let client = Client::new();
             client.request(&limit);
-            prop_assert_eq!(client.spend(&limit, cost).ruling, Ruling::Refuse(Retry::Never));
+            prop_assert_eq!(client.spend(&limit, cost).ruling, Admission::Refuse(Retry::Never));
             prop_assert_eq!(client.drain(&limit), 9);
         }
     }
@@ -101,7 +101,7 @@ proptest! {
         cost in huge(), burst in prop_oneof![0..100u64, huge()], units in 1..100u64,
     ) {
         let (limit, mut client) = (rate(&format!("{units}r/s"), burst, 0), Client::new());
-        prop_assert_eq!(client.spend(&limit, cost).ruling, Ruling::PASS);
+        prop_assert_eq!(client.spend(&limit, cost).ruling, Admission::PASS);
         client.wait(secs(4 * 365 * 86_400));
         for cost in [0, 1, cost] {
             prop_assert!(!client.spend(&limit, cost).ruling.admits());
@@ -114,9 +114,9 @@ proptest! {
         for limit in quotas.into_iter().chain([rate("1r/s", u64::MAX, 0), rate("1r/y", 0, 0)]) {
             let client = Client::new();
             for cost in &costs {
-                limit.surcharge(client.account(), *cost).unwrap();
+                limit.surcharge(client.handle(), *cost).unwrap();
                 prop_assert!(!client.request(&limit).admits());
-                prop_assert_eq!(limit.standing(client.usage(&limit), *cost).map_or(0, |it| it.remaining), 0);
+                prop_assert_eq!(limit.allowance(client.usage(&limit), *cost).map_or(0, |it| it.remaining), 0);
             }
         }
     }
@@ -129,19 +129,19 @@ fn a_refund_never_touches_a_later_window() {
         let receipt = client.spend(&limit, 3).receipt;
         client.wait(secs(7200));
         assert_eq!(client.drain(&limit), 5, "{limit:?}");
-        limit.undo(client.account(), receipt);
+        limit.undo(client.handle(), receipt);
         assert_eq!(client.drain(&limit), 0, "{limit:?}");
     }
 }
 
 #[test]
-fn a_sliding_refund_after_the_turn_lightens_only_the_previous_window() {
+fn a_sliding_refund_after_its_window_lightens_only_the_previous_window() {
     let (limit, mut client) = (quota(10, "10s", Algorithm::Sliding), Client::new());
     let receipt = client.spend(&limit, 4).receipt;
     client.spend(&limit, 2);
     client.wait(secs(15));
     client.spend(&limit, 5);
-    limit.undo(client.account(), receipt);
+    limit.undo(client.handle(), receipt);
     assert_eq!(client.usage(&limit), Usage { count: 5, ends_in: secs(5), earlier: 2 });
 }
 
@@ -151,7 +151,7 @@ fn a_rate_refunds_only_what_time_has_not_paid() {
     let receipt = client.spend(&limit, 10).receipt;
     client.spend(&limit, 20);
     client.wait(secs(7));
-    limit.undo(client.account(), receipt);
+    limit.undo(client.handle(), receipt);
     assert_eq!(client.usage(&limit).ends_in, secs(20));
 }
 
@@ -160,8 +160,8 @@ fn a_refund_does_not_lift_a_count_that_has_saturated() {
     for limit in WEIGHED.map(|algorithm| quota(50_000_000_000, "1h", algorithm)) {
         let client = Client::new();
         let receipt = client.spend(&limit, 40_000_000_000).receipt;
-        limit.surcharge(client.account(), u64::MAX).unwrap();
-        limit.undo(client.account(), receipt);
+        limit.surcharge(client.handle(), u64::MAX).unwrap();
+        limit.undo(client.handle(), receipt);
         assert!(!client.request(&limit).admits(), "{limit:?}");
     }
 }
@@ -170,7 +170,7 @@ fn a_refund_does_not_lift_a_count_that_has_saturated() {
 fn a_huge_reservation_at_a_rate_is_settled_to_the_true_cost() {
     for reserved in [1_000_000_000, u64::MAX] {
         let (limit, client) = (rate("1r/s", 100, 0), Client::new());
-        limit.settle(client.account(), client.spend(&limit, reserved).receipt, 500).unwrap();
+        limit.settle(client.handle(), client.spend(&limit, reserved).receipt, 500).unwrap();
         assert_eq!(client.usage(&limit).ends_in, secs(500));
     }
 }

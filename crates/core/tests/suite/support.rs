@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use limit_traffic_core::internal::{Ban, Limit};
+use limit_traffic_core::internal::{Ban, Ledger, Limit};
 use limit_traffic_core::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -40,8 +40,8 @@ pub fn quota(limit: u64, window: &str, algorithm: Algorithm) -> Limit {
     Limit::Quota(Quota::new(limit, Period::parse(window).unwrap(), algorithm).unwrap())
 }
 
-pub fn refused_for(retry: Nanos) -> Ruling {
-    Ruling::Refuse(Retry::After(retry))
+pub fn refused_for(retry: Nanos) -> Admission {
+    Admission::Refuse(Retry::After(retry))
 }
 
 pub fn ban_for(time: Nanos) -> Ban {
@@ -83,28 +83,28 @@ impl Client {
         self
     }
 
-    pub fn account(&self) -> Account<'_> {
-        Account { table: &self.table, key: self.key, clock: self }
+    pub fn handle(&self) -> KeyHandle<'_> {
+        KeyHandle { table: &self.table, key: self.key, clock: self }
     }
 
     pub fn wait(&mut self, time: Nanos) {
         self.now = self.now + time;
     }
 
-    pub fn spend(&self, limit: &Limit, cost: u64) -> Outcome {
-        limit.commit(self.account(), cost)
+    pub fn spend(&self, limit: &impl Limiter, cost: u64) -> Outcome {
+        limit.commit(self.handle(), cost)
     }
 
-    pub fn request(&self, limit: &Limit) -> Ruling {
+    pub fn request(&self, limit: &impl Limiter) -> Admission {
         self.spend(limit, 1).ruling
     }
 
-    pub fn usage(&self, limit: &Limit) -> Usage {
-        limit.check(self.account(), 1).usage
+    pub fn usage(&self, limit: &impl Limiter) -> Usage {
+        limit.check(self.handle(), 1).usage
     }
 
     /// Sends requests until one is refused, and tells how many were not.
-    pub fn drain(&self, limit: &Limit) -> u64 {
+    pub fn drain(&self, limit: &impl Limiter) -> u64 {
         (0..100_000).find(|_| !self.request(limit).admits()).expect("the limit never refuses")
     }
 
@@ -115,6 +115,29 @@ impl Client {
     pub fn decide(&self, limits: &[Limit], cost: u64) -> Verdict {
         let mut checks: Vec<_> = self.checks(limits).into_iter().map(|check| check.costing(cost)).collect();
         decide(&mut checks, self)
+    }
+}
+
+/// A concurrency limit whose slots are noted in a ledger.
+pub struct Noted<'a>(&'a Ledger, ConcurrencyLimit);
+
+impl<'a> Noted<'a> {
+    pub fn new(ledger: &'a Ledger, max: u64) -> Self {
+        Self(ledger, ConcurrencyLimit::new(max, 0, secs(1)))
+    }
+}
+
+impl Limiter for Noted<'_> {
+    fn check(&self, handle: KeyHandle<'_>, cost: u64) -> Outcome {
+        self.1.check(handle, cost)
+    }
+
+    fn commit(&self, handle: KeyHandle<'_>, _cost: u64) -> Outcome {
+        self.0.take_slot(&self.1, handle)
+    }
+
+    fn undo(&self, handle: KeyHandle<'_>, receipt: Receipt) {
+        self.0.release(handle, receipt);
     }
 }
 
@@ -158,13 +181,13 @@ pub fn each_kind(units: u64) -> [Limit; 5] {
 
 /// Units admitted at a moment.
 #[derive(Clone, Copy, Debug)]
-pub struct Admission {
+pub struct Admitted {
     pub at: Nanos,
     pub units: u64,
 }
 
 /// The units admitted in the `span` that ends with `end`.
-pub fn admitted_in(admissions: &[Admission], span: Nanos, end: Nanos) -> u64 {
+pub fn admitted_in(admissions: &[Admitted], span: Nanos, end: Nanos) -> u64 {
     admissions.iter().filter(|one| one.at <= end && one.at + span > end).map(|one| one.units).sum()
 }
 

@@ -17,7 +17,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use super::ConfigError;
+use super::error::ConfigError;
 
 #[derive(Clone, Default)]
 pub struct Tls {

@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use limit_traffic_core::Nanos;
 use limit_traffic_core::internal::Ban;
 
-use super::START;
-use super::server::Server;
+use super::server::{START, Server};
 use crate::name::zone_key;
 use crate::script::Reader;
 use crate::{BanChange, BanNews, BanWrite, BansWritten, Digest};

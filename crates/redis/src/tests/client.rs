@@ -8,7 +8,7 @@ use std::time::Duration;
 use limit_traffic_core::{Mode, Receipt};
 use tempfile::TempDir;
 
-use super::books::limit;
+use super::backends::limit;
 use crate::client::MOST_WAITING_OPS;
 use crate::window::FIRST_SIZE;
 use crate::{Action, Client, Config, Digest, Layout, Name, Op};
@@ -24,14 +24,15 @@ fn with_silent_server(test: impl FnOnce(&Client)) {
 
 pub fn op(text: &str, action: Action) -> Op {
     let limit = limit(text);
-    Op { name: Name { zone: b"zone", digest: Digest::of(b"key"), meaning: limit.meaning() }, limit, action }
+    Op { name: Name { zone: b"zone"[..].into(), digest: Digest::of(b"key"), tag: limit.tag() }, limit, action }
 }
 
 /// Returns how many of them fail at once.
 fn send(client: &Client, count: usize, text: &str, action: Action) -> usize {
     let (op, failed) = (op(text, action), Rc::new(Cell::new(0)));
     for failed in std::iter::repeat_n(Rc::clone(&failed), count) {
-        client.apply(&[op], move |answers| failed.set(failed.get() + usize::from(answers.is_none())));
+        client
+            .apply(std::slice::from_ref(&op), move |answers| failed.set(failed.get() + usize::from(answers.is_none())));
     }
     client.flush(drop);
     failed.get()

@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 
 use limit_traffic_core::internal::Limit;
-use limit_traffic_core::{Algorithm, Mode, Nanos, Outcome, Receipt, Record, Ruling, Usage};
+use limit_traffic_core::{Admission, Algorithm, Mode, Nanos, Outcome, Receipt, Record, Usage};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use super::START;
-use super::books::{Books, Part, Store, Subject, Zone, job_of, limit};
+use super::backends::{Backend, Part, Store, Subject, Zone, job_of, limit};
+use super::server::START;
 use crate::Action;
 
 const SUBJECTS: usize = 3;
@@ -58,7 +58,7 @@ fn steps() -> impl Strategy<Value = Step> {
 }
 
 /// All but the mark, which each side makes in its own way.
-fn told(outcome: &Outcome) -> (Ruling, Usage, u64) {
+fn told(outcome: &Outcome) -> (Admission, Usage, u64) {
     (outcome.ruling, outcome.usage, outcome.receipt.units)
 }
 

@@ -33,19 +33,19 @@ fn upkeep_goes_although_requests_fill_the_window() {
 }
 
 #[test]
-fn a_quiet_turn_takes_one_call() {
+fn a_few_releases_and_commits_take_one_call() {
     assert_eq!(sizes(&mut queue_of([COMMIT, REFUND, COMMIT]), FIRST_SIZE), [(3, 2)]);
 }
 
 #[test]
-fn any_number_of_chores_is_sent_in_time_however_slowly_the_loop_turns() {
-    for (count, turn) in [(1, PAUSE), (8000, PAUSE), (200_000, PAUSE), (200_000, Duration::from_millis(90))] {
+fn any_number_of_chores_is_sent_in_time_however_slowly_the_loop_runs() {
+    for (count, interval) in [(1, PAUSE), (8000, PAUSE), (200_000, PAUSE), (200_000, Duration::from_millis(90))] {
         let (start, mut chores) = (Instant::now(), Chores::new());
         (0..count).for_each(|number| chores.add(number, start));
-        let turns = SPREAD.div_duration_f64(turn).ceil() as u32;
-        let portions: Vec<_> = (0..=turns).map(|number| chores.take_due(start + turn * number)).collect();
+        let rounds = SPREAD.div_duration_f64(interval).ceil() as u32;
+        let portions: Vec<_> = (0..=rounds).map(|number| chores.take_due(start + interval * number)).collect();
         assert_eq!(portions.concat(), (0..count).collect::<Vec<_>>());
-        let even = MOST_OPS.max(2 * count / turns as usize);
+        let even = MOST_OPS.max(2 * count / rounds as usize);
         assert!(portions.iter().all(|portion| portion.len() <= even), "{count} are spread evenly");
     }
 }

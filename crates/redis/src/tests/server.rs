@@ -10,6 +10,9 @@ use tempfile::TempDir;
 
 use crate::script::{Call, micros};
 
+/// 2024-01-01T00:00:00Z, a Monday.
+pub const START: Nanos = Nanos::from_secs(1_704_067_200);
+
 const GRACE: &str = "local GRACE = 1000";
 
 pub struct Server {

@@ -1,9 +1,9 @@
 //! What only a store does: spare units for a lease, slots that lapse, and calls that come too late.
 
-use limit_traffic_core::{Mode, Nanos, Receipt, Ruling};
+use limit_traffic_core::{Admission, Mode, Nanos, Receipt};
 
-use super::START;
-use super::books::{Books, Store, Subject, limit};
+use super::backends::{Backend, Store, Subject, limit};
+use super::server::START;
 use crate::Action;
 
 fn subject(text: &str) -> Subject {
@@ -62,8 +62,8 @@ fn a_late_call_charges_no_request_but_still_refunds() {
         store.deadline = START;
         let receipt = store.take(&[(subject, 1, Mode::Enforce)], START)[0].receipt;
         assert!(!receipt.is_empty(), "{text}");
-        assert_eq!(store.change(subject, Action::Refund(receipt), too_late).ruling, Ruling::PASS, "{text}");
+        assert_eq!(store.change(subject, Action::Refund(receipt), too_late).ruling, Admission::PASS, "{text}");
         assert!(store.take(&[(subject, 1, Mode::Enforce)], too_late)[0].receipt.is_empty(), "{text}");
-        assert_eq!(store.change(subject, Action::Look, too_late).ruling, Ruling::PASS, "{text}");
+        assert_eq!(store.change(subject, Action::Look, too_late).ruling, Admission::PASS, "{text}");
     }
 }

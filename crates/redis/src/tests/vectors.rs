@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use limit_traffic_core::{Mode, Nanos, Outcome, Period, Receipt, Retry, Ruling};
+use limit_traffic_core::{Admission, Mode, Nanos, Outcome, Period, Receipt, Retry};
 
-use super::START;
-use super::books::{Books, Part, Store, Subject, Zone, limit};
+use super::backends::{Backend, Part, Store, Subject, Zone, limit};
+use super::server::START;
 use crate::Action;
 
 #[test]
@@ -28,17 +28,17 @@ fn a_sender_whose_clock_is_days_off_changes_nothing() {
     }
 }
 
-fn run(books: &mut dyn Books) {
+fn run(backend: &mut dyn Backend) {
     let mut case = Case::default();
     let mut checked = 0;
     for (line, number) in include_str!("../../vectors.txt").lines().zip(1..) {
         if line.starts_with("case ") {
-            books.clear();
+            backend.clear();
             case = Case { now: START, ..Case::default() };
         } else if !line.is_empty() && !line.starts_with('#') {
             let (step, expected) = line.split_once("->").unwrap_or((line, ""));
             let (verb, rest) = step.trim().split_once(' ').unwrap();
-            assert_eq!(case.step(books, verb, rest.trim()), expected.trim(), "vectors.txt:{number}: {line}");
+            assert_eq!(case.step(backend, verb, rest.trim()), expected.trim(), "vectors.txt:{number}: {line}");
             checked += usize::from(!expected.is_empty());
         }
     }
@@ -54,7 +54,7 @@ struct Case {
 
 impl Case {
     /// Returns what the step comes to.
-    fn step(&mut self, books: &mut dyn Books, verb: &str, rest: &str) -> String {
+    fn step(&mut self, backend: &mut dyn Backend, verb: &str, rest: &str) -> String {
         let words: Vec<&str> = rest.split_whitespace().collect();
         let number = |index: usize| words[index].parse::<u64>().unwrap();
         match verb {
@@ -64,15 +64,15 @@ impl Case {
                 let subject = Subject { key: words[0].as_bytes()[0], limit: limit(&rest[1..]) };
                 self.subjects.insert(words[0].into(), subject);
             }
-            "take" => return self.take(books, &words),
-            "look" => return self.change(books, words[0], Action::Look),
-            "reset" => return self.change(books, words[0], Action::Reset),
-            "surcharge" => return self.change(books, words[0], Action::Surcharge(number(1))),
+            "take" => return self.take(backend, &words),
+            "look" => return self.change(backend, words[0], Action::Look),
+            "reset" => return self.change(backend, words[0], Action::Reset),
+            "surcharge" => return self.change(backend, words[0], Action::Surcharge(number(1))),
             "refund" => {
                 let receipt =
                     self.receipts[words[0]][words[1].strip_prefix('#').unwrap().parse::<usize>().unwrap() - 1];
                 let units = if words.len() > 2 { number(2) } else { receipt.units };
-                return self.change(books, words[0], Action::Refund(Receipt { units, ..receipt }));
+                return self.change(backend, words[0], Action::Refund(Receipt { units, ..receipt }));
             }
             _ => panic!("unknown step \"{verb}\""),
         }
@@ -90,30 +90,30 @@ impl Case {
         (self.subjects[name], cost.parse().unwrap(), mode)
     }
 
-    fn take(&mut self, books: &mut dyn Books, words: &[&str]) -> String {
+    fn take(&mut self, backend: &mut dyn Backend, words: &[&str]) -> String {
         let parts: Vec<Part> = words.iter().map(|word| self.part(word)).collect();
-        let outcomes = books.take(&parts, self.now);
+        let outcomes = backend.take(&parts, self.now);
         for (word, outcome) in words.iter().zip(&outcomes).filter(|(_, outcome)| !outcome.receipt.is_empty()) {
             self.receipts.entry(word[..1].into()).or_default().push(outcome.receipt);
         }
         outcomes.iter().map(describe).collect::<Vec<_>>().join(", ")
     }
 
-    fn change(&self, books: &mut dyn Books, name: &str, action: Action) -> String {
+    fn change(&self, backend: &mut dyn Backend, name: &str, action: Action) -> String {
         let subject = self.subjects[name];
-        let standing = subject.limit.standing(books.change(subject, action, self.now).usage, 0).unwrap();
-        let reset = standing.reset.map(|reset| format!(" for {}", write_time(reset))).unwrap_or_default();
-        format!("{} left{reset}", standing.remaining)
+        let allowance = subject.limit.allowance(backend.change(subject, action, self.now).usage, 0).unwrap();
+        let reset = allowance.reset.map(|reset| format!(" for {}", write_time(reset))).unwrap_or_default();
+        format!("{} left{reset}", allowance.remaining)
     }
 }
 
 fn describe(outcome: &Outcome) -> String {
     match outcome.ruling {
-        Ruling::PASS => "pass".into(),
-        Ruling::Admit(wait) => format!("wait {}", write_time(wait)),
-        Ruling::Refuse(Retry::After(retry)) => format!("retry {}", write_time(retry)),
-        Ruling::Refuse(Retry::Never) => "never".into(),
-        Ruling::Refuse(Retry::Unknown) => "busy".into(),
+        Admission::PASS => "pass".into(),
+        Admission::Admit(wait) => format!("wait {}", write_time(wait)),
+        Admission::Refuse(Retry::After(retry)) => format!("retry {}", write_time(retry)),
+        Admission::Refuse(Retry::Never) => "never".into(),
+        Admission::Refuse(Retry::Unknown) => "busy".into(),
         other => format!("{other:?}"),
     }
 }

@@ -6,11 +6,11 @@
 mod discovery;
 mod link;
 mod node;
+mod outbox;
 mod router;
 
 use std::io;
 use std::rc::Rc;
-use std::sync::mpsc;
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -20,6 +20,7 @@ use tokio::time::sleep;
 
 use crate::Config;
 use crate::script::Call;
+use outbox::{Inbox, Outbox};
 use router::Router;
 
 pub(crate) struct Order {
@@ -37,22 +38,9 @@ pub(crate) enum Message {
     Health(Result<(), String>),
 }
 
-struct Outbox {
-    messages: mpsc::Sender<Message>,
-    wake: Box<dyn Fn() + Send>,
-}
-
-impl Outbox {
-    fn post(&self, message: Message) {
-        if self.messages.send(message).is_ok() {
-            (self.wake)();
-        }
-    }
-}
-
 /// Posts on being dropped, so that even a task that panics leaves no request waiting.
 struct Reply {
-    outbox: Rc<Outbox>,
+    outbox: Rc<Outbox<Message>>,
     ticket: u64,
     reply: Option<(Vec<u8>, Duration)>,
 }
@@ -65,16 +53,16 @@ impl Drop for Reply {
 
 pub(crate) struct Thread {
     orders: Option<UnboundedSender<Task>>,
-    messages: mpsc::Receiver<Message>,
+    messages: Inbox<Message>,
     handle: Option<JoinHandle<()>>,
 }
 
 impl Thread {
     pub fn spawn(config: Config, wake: Box<dyn Fn() + Send>) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
-        let ((orders, inbox), (sender, messages)) = (unbounded_channel(), mpsc::channel());
+        let ((orders, tasks), (outbox, messages)) = (unbounded_channel(), outbox::channel(wake));
         let handle = Builder::new().name("limit_traffic".into()).spawn(move || {
-            LocalSet::new().block_on(&runtime, serve(config, inbox, Outbox { messages: sender, wake }));
+            LocalSet::new().block_on(&runtime, serve(config, tasks, outbox));
             // A name lookup cannot be interrupted, so it is not waited for.
             runtime.shutdown_background();
         })?;
@@ -101,7 +89,7 @@ impl Thread {
     }
 
     pub fn receive(&self) -> Option<Message> {
-        self.messages.try_recv().ok()
+        self.messages.receive()
     }
 }
 
@@ -112,18 +100,18 @@ impl Drop for Thread {
     }
 }
 
-async fn serve(config: Config, mut inbox: UnboundedReceiver<Task>, outbox: Outbox) {
+async fn serve(config: Config, mut tasks: UnboundedReceiver<Task>, outbox: Outbox<Message>) {
     let (outbox, timeout) = (Rc::new(outbox), config.timeout);
     let reporter = Rc::clone(&outbox);
     let router = Router::start(config, move |health| reporter.post(Message::Health(health)));
-    while let Some(task) = inbox.recv().await {
+    while let Some(task) = tasks.recv().await {
         let orders = match task {
             Task::Send(orders) => orders,
             Task::WakeAfter(pause) => {
                 let outbox = Rc::clone(&outbox);
                 spawn_local(async move {
                     sleep(pause).await;
-                    (outbox.wake)();
+                    outbox.wake();
                 });
                 continue;
             }

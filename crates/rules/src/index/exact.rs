@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::Id;
+use super::id::Id;
 use crate::bounds::MAX_PATTERN_BYTES;
 
 struct Edge {

@@ -5,6 +5,7 @@
 //! parts lie in a few vectors and refer to each other by index, so that dropping them takes no time.
 
 mod exact;
+mod id;
 mod prefixes;
 
 use std::iter::successors;
@@ -12,22 +13,11 @@ use std::iter::successors;
 use hashbrown::HashMap;
 
 use self::exact::ExactEdges;
+use self::id::{Id, NONE, push};
 use self::prefixes::PrefixTrees;
 use crate::draft::Condition;
 use crate::pattern::{Block, Pattern, unmapped};
 use crate::rank::Match;
-
-/// A place in one of the vectors. The file's bounds keep it within 32 bits.
-type Id = u32;
-
-/// Past the end of every vector. Options would make nodes and forks half as large again, and with many rules
-/// it is cache misses that a search spends its time on.
-const NONE: Id = Id::MAX;
-
-fn push<T>(items: &mut Vec<T>, item: T) -> Id {
-    items.push(item);
-    (items.len() - 1) as Id
-}
 
 #[derive(Clone, Copy)]
 struct Node {

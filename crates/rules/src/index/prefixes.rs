@@ -3,7 +3,7 @@
 //! A search tests one bit at each fork, and compares bytes only where a pattern ends. So its cost does not
 //! grow with the number of different lengths, as that of a hash table for each length would.
 
-use super::{Id, NONE, push};
+use super::id::{Id, NONE, push};
 
 /// Bytes, and how many of their bits count.
 pub type Bits<'b> = (&'b [u8], usize);

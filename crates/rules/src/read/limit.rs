@@ -3,7 +3,8 @@
 use std::cell::Cell;
 
 use limit_traffic_core::internal::Limit;
-use limit_traffic_core::{Algorithm, ConcurrencyLimit, Nanos, Period, Quota, Rate, RateLimit};
+use limit_traffic_core::internal::parameters::{self, COUNT_JSON_FORM, DEFAULT_UNIT_DELAY, NO_BOUND, Range};
+use limit_traffic_core::{Algorithm, ConcurrencyLimit, Period, Quota, Rate, RateLimit};
 use serde_json::Value;
 
 use super::cursor::Cursor;
@@ -11,7 +12,7 @@ use super::token::Token;
 use crate::bounds::MAX_LIMITS;
 use crate::draft::{DraftLimit, object};
 use crate::error::{Cause, Fault, Shown};
-use crate::{Queue, RuleLimit};
+use crate::{BurstDelay, RuleLimit};
 
 const FIELDS: &[&str] = &[
     "rate",
@@ -27,8 +28,6 @@ const FIELDS: &[&str] = &[
     "status",
     "dry_run",
 ];
-const DEFAULT_UNIT_DELAY: Nanos = Nanos::from_millis(500);
-const COUNT: &str = "a whole number, 0 or more";
 const MONTH_OR_MINUTE: &str = "in lower case, with \"m\" for minutes and \"M\" only for months";
 
 /// The fields of one limit. Each is removed as it is used, so one that is left belongs to another kind.
@@ -61,7 +60,7 @@ impl Parameters {
         }
         let new = self.compile()?;
         let limit = new.compiled.limit;
-        if let Some(twin) = limits.iter().position(|other| other.compiled.limit.meaning() == limit.meaning()) {
+        if let Some(twin) = limits.iter().position(|other| other.compiled.limit.tag() == limit.tag()) {
             let same = match limit {
                 Limit::Rate(_) => "rate",
                 Limit::Concurrency(_) => "kind",
@@ -76,7 +75,7 @@ impl Parameters {
     fn compile(mut self) -> Result<DraftLimit, Fault> {
         let kind = ["rate", "max", "limit", "window"].into_iter().find(|kind| self.find(kind).is_some());
         let kind = kind.ok_or_else(|| Cause::NoKind.at(self.at))?;
-        let (limit, queue) = match kind {
+        let (limit, burst_delay) = match kind {
             "rate" => (self.rate()?, None),
             "max" => self.concurrency()?,
             _ => (self.quota()?, None),
@@ -84,53 +83,48 @@ impl Parameters {
         if !limit.takes_cost() {
             self.refuse("cost", if kind == "max" { kind } else { "log" })?;
         }
-        let is_refusal = |status: &u64| (400..=599).contains(status);
-        let cost = self.number("cost", COUNT, |_| true)?;
-        let status = self.number("status", "between 400 and 599", is_refusal)?.map(|status| status as u16);
+        let cost = self.count("cost")?;
+        let status = self.number("status", parameters::STATUS)?.map(|status| status as u16);
         let dry_run = self.flag("dry_run")?;
         if let Some((stray, _)) = self.unused.first() {
             self.refuse(stray, kind)?;
         }
         let json = object(self.used.iter().map(|(field, value)| (*field, value)));
-        Ok(DraftLimit { compiled: RuleLimit { limit, cost, status, dry_run, queue }, json })
+        Ok(DraftLimit { compiled: RuleLimit { limit, cost, status, dry_run, burst_delay }, json })
     }
 
     fn rate(&mut self) -> Result<Limit, Fault> {
-        let rate = self.word("rate", "like \"10r/s\", \"0.5r/m\" or \"10r/5s\"", |word| Rate::parse(word))?;
+        let rate = self.word("rate", parameters::RATE_FORM, |word| Rate::parse(word))?;
         let rate = self.required("rate", rate)?;
-        let burst = self.take("burst", "a whole number, 0 or more, or \"unlimited\"", |token| match token.count() {
+        let burst = self.take("burst", parameters::BURST_JSON_FORM, |token| match token.count() {
             Some(burst) => Some((burst, burst.into())),
-            None => token.word().filter(|word| word == "unlimited").map(|word| (u64::MAX, word.into())),
+            None => token.word().filter(|word| word == parameters::UNLIMITED).map(|word| (NO_BOUND, word.into())),
         })?;
         let delay = if self.flag("nodelay")? {
             // Of the directive's two the last counts, but an object's fields have no order.
             self.refuse("delay", "nodelay")?;
-            u64::MAX
+            NO_BOUND
         } else {
-            self.number("delay", COUNT, |_| true)?.unwrap_or(0)
+            self.count("delay")?.unwrap_or(0)
         };
         Ok(Limit::Rate(RateLimit::new(rate, burst.unwrap_or(0), delay)))
     }
 
-    fn concurrency(&mut self) -> Result<(Limit, Option<Queue>), Fault> {
-        let max = self.number("max", "a whole number from 1 to 1000000", |max| (1..=1_000_000).contains(max))?;
+    fn concurrency(&mut self) -> Result<(Limit, Option<BurstDelay>), Fault> {
+        let max = self.number("max", parameters::MAX)?;
         let max = self.required("max", max)?;
-        let burst = self.number("burst", COUNT, |_| true)?.unwrap_or(0);
+        let burst = self.count("burst")?.unwrap_or(0);
         let unit_delay = self.period("unit_delay")?.map_or(DEFAULT_UNIT_DELAY, Period::length);
-        let queue = (burst > 0).then(|| Queue { max, burst, unit_delay: Cell::new(unit_delay) });
-        Ok((Limit::Concurrency(ConcurrencyLimit::new(max, burst, unit_delay)), queue))
+        let burst_delay = (burst > 0).then(|| BurstDelay { max, burst, unit_delay: Cell::new(unit_delay) });
+        Ok((Limit::Concurrency(ConcurrencyLimit::new(max, burst, unit_delay)), burst_delay))
     }
 
     fn quota(&mut self) -> Result<Limit, Fault> {
         let named = self.find("algorithm").and_then(|token| Algorithm::parse(token.word()?));
         let algorithm = named.unwrap_or_default();
-        let range = match algorithm {
-            Algorithm::Log => "a whole number from 0 to 1000 with \"log\"",
-            _ => "a whole number from 0 to 50000000000",
-        };
-        let limit = self.number("limit", range, |limit| *limit <= algorithm.max_limit())?;
+        let limit = self.number("limit", parameters::limit(algorithm))?;
         let window = self.period("window")?;
-        self.word("algorithm", "\"fixed\", \"aligned\", \"sliding\" or \"log\"", |_| named)?;
+        self.word("algorithm", parameters::ALGORITHM_FORM, |_| named)?;
         let quota = Quota::new(self.required("limit", limit)?, self.required("window", window)?, algorithm);
         self.required("limit", quota).map(Limit::Quota)
     }
@@ -148,7 +142,7 @@ impl Parameters {
         self.find(field).map(conflict).map_or(Ok(()), Err)
     }
 
-    /// `read` gives the field's meaning, and its spelling for the rule's JSON.
+    /// `read` gives the field's value, and its spelling for the rule's JSON.
     fn take<T>(
         &mut self,
         field: &'static str,
@@ -156,18 +150,18 @@ impl Parameters {
         read: impl FnOnce(&Token) -> Option<(T, Value)>,
     ) -> Result<Option<T>, Fault> {
         let Some(index) = self.unused.iter().position(|(name, _)| *name == field) else { return Ok(None) };
-        let (meaning, spelling) = self.unused.remove(index).1.expect(field, form, read)?;
+        let (value, spelling) = self.unused.remove(index).1.expect(field, form, read)?;
         self.used.push((field, spelling));
-        Ok(Some(meaning))
+        Ok(Some(value))
     }
 
-    fn number(
-        &mut self,
-        field: &'static str,
-        form: &'static str,
-        is_valid: impl FnOnce(&u64) -> bool,
-    ) -> Result<Option<u64>, Fault> {
-        self.take(field, form, |token| token.count().filter(is_valid).map(|number| (number, number.into())))
+    fn count(&mut self, field: &'static str) -> Result<Option<u64>, Fault> {
+        self.take(field, COUNT_JSON_FORM, |token| token.count().map(|number| (number, number.into())))
+    }
+
+    fn number(&mut self, field: &'static str, range: Range) -> Result<Option<u64>, Fault> {
+        let read = |token: &Token| token.count().filter(|number| range.contains(*number));
+        self.take(field, range.json_form, |token| read(token).map(|number| (number, number.into())))
     }
 
     fn word<T>(
@@ -181,7 +175,7 @@ impl Parameters {
     }
 
     fn period(&mut self, field: &'static str) -> Result<Option<Period>, Fault> {
-        self.word(field, "a time from \"1ms\" to \"1y\"", |word| Period::parse(word))
+        self.word(field, parameters::PERIOD_JSON_FORM, |word| Period::parse(word))
     }
 
     fn flag(&mut self, field: &'static str) -> Result<bool, Fault> {

@@ -36,14 +36,14 @@ fn a_quota_takes_a_window_and_an_algorithm() {
 
 #[test]
 fn concurrency_has_a_queue_only_with_a_burst() {
-    let queue =
-        |text| with(text, |read| read.queue.as_ref().map(|it| (it.max, it.burst, it.unit_delay.get().millis())));
-    assert_eq!(queue(r#"{"max": 4, "burst": 0, "unit_delay": "1s"}"#), None);
-    assert_eq!(queue(r#"{"rate": 4, "burst": 2}"#), None);
-    assert_eq!(queue(r#"{"max": 4, "burst": 2}"#), Some((4, 2, 500)));
+    let burst_delay =
+        |text| with(text, |read| read.burst_delay.as_ref().map(|it| (it.max, it.burst, it.unit_delay.get().millis())));
+    assert_eq!(burst_delay(r#"{"max": 4, "burst": 0, "unit_delay": "1s"}"#), None);
+    assert_eq!(burst_delay(r#"{"rate": 4, "burst": 2}"#), None);
+    assert_eq!(burst_delay(r#"{"max": 4, "burst": 2}"#), Some((4, 2, 500)));
 
     let tuned = r#"{"max": 1000000, "burst": 2, "unit_delay": "20ms"}"#;
-    assert_eq!(queue(tuned), Some((1_000_000, 2, 20)));
+    assert_eq!(burst_delay(tuned), Some((1_000_000, 2, 20)));
     is(tuned, Limit::Concurrency(ConcurrencyLimit::new(1_000_000, 2, Nanos::from_millis(20))));
 }
 

@@ -12,7 +12,7 @@ use tokio::net::{TcpStream, UnixStream, lookup_host};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
-use super::Progress;
+use super::progress::Progress;
 use crate::Config;
 
 pub struct Connection {

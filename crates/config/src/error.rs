@@ -1,0 +1,66 @@
+//! Mistakes in the configuration, worded as nginx words its own.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::{Position, Word, ZoneKind};
+
+/// Why a configuration is refused.
+#[derive(Clone, Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum ConfigError {
+    #[error("invalid {0} \"{1}\"")]
+    Invalid(&'static str, Word),
+    #[error("invalid {0} \"{1}\", it must be {2}")]
+    Expected(&'static str, Word, &'static str),
+    #[error("invalid value \"{1}\" in \"{0}\" directive, it must be {2}")]
+    Setting(Word, Word, &'static str),
+    #[error("invalid number of arguments in \"{0}\" directive")]
+    ArgumentCount(Word),
+    #[error("\"{0}\" must have \"{1}\" parameter")]
+    Missing(Word, &'static str),
+    #[error("\"{0}\" directive is duplicate")]
+    Duplicate(Word),
+    #[error("\"{0}\" directive is duplicate for zone \"{1}\"")]
+    DuplicateLimit(Word, Word),
+    #[error("\"{0}\" cannot be used with \"{1}\"")]
+    Conflict(Word, Word),
+    #[error("\"{0}\" needs the \"{1}\" parameter")]
+    Needs(Word, &'static str),
+    #[error("zone \"{0}\" is too small")]
+    ZoneTooSmall(Word),
+    #[error("{0} \"{1}\" is already bound to key \"{2}\"")]
+    ZoneExists(Word, Word, Word),
+    #[error("unknown {0} \"{1}\"")]
+    Unknown(&'static str, Word),
+    #[error("\"{0}\" cannot use zone \"{1}\", which is declared by \"limit_traffic_{kind}_zone\"", kind = .2.name())]
+    WrongKind(Word, Word, ZoneKind),
+    #[error("\"{0}\" is already the state file of zone \"{1}\"")]
+    StateFileShared(Word, Word),
+    #[error("{0} \"{1}\" is already declared")]
+    Exists(&'static str, Word),
+    #[error("\"{0}\" cannot be used in a named location or one with a regular expression")]
+    NeedsPrefix(Word),
+    #[error("store \"{0}\" {1}")]
+    Store(Word, limit_traffic_redis::ConfigError),
+    #[error("cannot read \"{path}\" ({1})", path = .0.display())]
+    Unreadable(PathBuf, Arc<io::Error>),
+    #[error("out of memory")]
+    NoMemory,
+    /// The host has already written the reason.
+    #[error("see the error above")]
+    Logged,
+    #[error("{0} in {1}")]
+    At(Box<Self>, Position),
+}
+
+impl ConfigError {
+    /// The error with the position of its directive, unless it has one already.
+    pub fn at(self, position: &Position) -> Self {
+        match self {
+            Self::At(..) => self,
+            _ => Self::At(Box::new(self), position.clone()),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! What a level inherits, and the limits that a location ends up with.
+
+use std::collections::HashSet;
+
+use limit_traffic_core::Mode;
+
+use crate::settings::Settings;
+use crate::{
+    ApiOptions, Config, Headers, LimitDirective, Location, LocationLimit, LogLevel, Stage, StageSet, Word, ZoneKind,
+};
+
+const DEFAULT_STATUS: u16 = 503;
+const DEFAULT_ADDRESS_PREFIX: [u8; 2] = [32, 64];
+
+/// What is written in `http`, a server, a location or an `if`.
+#[derive(Default)]
+pub struct Level {
+    pub(crate) settings: Settings,
+    pub(crate) api: Option<ApiOptions>,
+    /// The kinds whose limits it does not inherit.
+    pub(crate) is_off: [bool; ZoneKind::ALL.len()],
+    /// Indices into the configuration's limits: this level's own, and once it has inherited all that apply.
+    limits: Vec<usize>,
+    /// The zone's name and the phase of each of this level's own limits.
+    own: HashSet<(Word, Stage)>,
+}
+
+impl Level {
+    /// Adds a limit, unless one here already applies that zone in that phase.
+    pub(crate) fn add_limit(&mut self, index: usize, zone: &Word, stage: Stage) -> bool {
+        let is_new = self.own.insert((zone.clone(), stage.phase()));
+        self.limits.extend(is_new.then_some(index));
+        is_new
+    }
+
+    /// Takes over what `parent` has, which must itself have inherited already. Call it once.
+    ///
+    /// An inner block is an `if` or a `limit_except`.
+    pub fn inherit(&mut self, parent: &Self, config: &Config, is_inner_block: bool) {
+        if parent.api.is_some() && is_inner_block {
+            self.api.clone_from(&parent.api);
+        } else if self.api.is_some() {
+            // The operator must get through when everyone else is refused.
+            self.is_off.fill(true);
+        }
+        self.settings.inherit(&parent.settings);
+
+        let has_own = ZoneKind::ALL.map(|kind| self.limits.iter().any(|index| config.limits[*index].kind == kind));
+        let is_inherited = |limit: &LimitDirective| {
+            let is_replaced = match self.settings.merges {
+                // A zone that is applied again would be charged twice, so the nearer limit takes its place.
+                Some(true) => self.own.contains(&(config.zones[limit.zone].name.clone(), limit.stage.phase())),
+                _ => has_own[limit.kind as usize],
+            };
+            !is_replaced && !self.is_off[limit.kind as usize]
+        };
+        let inherited = parent.limits.iter().filter(|index| is_inherited(&config.limits[**index]));
+        self.limits = inherited.chain(&self.limits).copied().collect();
+        self.limits.sort_by_key(|index| config.limits[*index].kind);
+    }
+
+    /// Whether the host should hand this level's requests to the API.
+    pub fn serves_api(&self) -> bool {
+        self.api.is_some()
+    }
+
+    /// The limits and settings of this level, once it has inherited.
+    pub fn location(&self, config: &Config) -> Location {
+        let has_after_wait = self.limits.iter().any(|index| config.limits[*index].stage == Stage::AfterWait);
+        let limits = self.limits.iter().map(|index| self.limit(*index, &config.limits[*index], has_after_wait));
+        Location {
+            limits: limits.collect(),
+            headers: self.settings.headers.unwrap_or(Headers { retry_after: true, ..Headers::default() }),
+            address_prefix: self.settings.address_prefix.unwrap_or(DEFAULT_ADDRESS_PREFIX),
+            api: self.api.clone(),
+        }
+    }
+
+    fn limit(&self, index: usize, limit: &LimitDirective, has_after_wait: bool) -> LocationLimit {
+        let bit = |stage| StageSet::of(stage, limit.kind);
+        let mut ends = bit(limit.stage) | bit(limit.stage.phase());
+        // The two spellings of conn are one kind, but within a location both apply.
+        if limit.stage == Stage::Access && !has_after_wait {
+            ends = ends | bit(Stage::AfterWait);
+        }
+        LocationLimit {
+            directive: index,
+            status: limit.status.or(self.settings.status.get(limit.kind)).unwrap_or(DEFAULT_STATUS),
+            log_level: self.settings.log_level.get(limit.kind).unwrap_or(LogLevel::Error),
+            mode: match (limit.dry_run, self.settings.dry_run.get(limit.kind)) {
+                (true, _) => Mode::Trial,
+                (false, Some(true)) => Mode::Rehearse,
+                (false, _) => Mode::Enforce,
+            },
+            stage_bit: bit(limit.stage),
+            ends,
+        }
+    }
+}

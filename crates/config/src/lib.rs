@@ -1,0 +1,28 @@
+//! The directives, read into a checked configuration.
+//!
+//! A host splits the text into [`Directive`]s, and gives each to a [`Builder`] with the [`Level`] at which it
+//! stands. The builder then yields the [`Config`], and each level inherits from the one above it.
+
+#![forbid(unsafe_code)]
+
+mod builder;
+mod directive;
+mod error;
+mod files;
+mod level;
+mod loader;
+mod model;
+mod read;
+mod settings;
+mod warnings;
+mod word;
+
+pub use builder::Builder;
+pub use directive::{Context, Directive};
+pub use error::ConfigError;
+pub use files::{is_same_file, real_path};
+pub use level::Level;
+pub use loader::Loader;
+pub use model::*;
+pub use read::{DIRECTIVES, DirectiveSpec};
+pub use word::{Position, Word};

@@ -1,0 +1,33 @@
+//! What only the host knows.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::{ConfigError, Position, Word, ZoneConfig};
+
+/// The host's side of reading a configuration.
+pub trait Loader {
+    /// Prepares `text` for evaluation, and gives it a number. It is called once for each distinct text.
+    fn compile(&mut self, text: &Word) -> Result<usize, ConfigError>;
+
+    /// The path of a file that the host writes: relative to its prefix, like a log.
+    fn data_path(&self, name: &Word) -> PathBuf;
+
+    /// The path of a file that the host reads: relative to the configuration, like a certificate.
+    fn settings_path(&self, name: &Word) -> PathBuf;
+
+    /// The least size of a zone, in bytes.
+    fn smallest_zone(&self) -> usize;
+
+    /// The path of the location being read, or `None` if it has a name or a regular expression.
+    fn location_path(&self) -> Option<Word>;
+
+    /// Whether the location being read is a `location =`.
+    fn is_exact_location(&self) -> bool;
+
+    /// Tells the operator of something that is valid, but can hardly be meant.
+    fn warn(&mut self, position: &Position, message: fmt::Arguments<'_>);
+
+    /// Tells the host of a zone, so that it can set memory aside. `index` is its place in the configuration's zones.
+    fn declare_zone(&mut self, index: usize, zone: &ZoneConfig) -> Result<(), ConfigError>;
+}

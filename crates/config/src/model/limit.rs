@@ -1,0 +1,53 @@
+//! What the directives that apply a zone say.
+
+use limit_traffic_core::internal::Limit;
+use limit_traffic_core::{Nanos, Quota, Rate};
+
+use super::{Expression, Stage, Value, ZoneKind};
+
+/// How a request gets its limit.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub enum LimitSpec {
+    /// It is the same for every request.
+    Constant(Limit),
+    Rate {
+        rate: Value<Rate>,
+        burst: Value<u64>,
+        delay: u64,
+    },
+    /// `unit_delay` is only where the wait starts: it follows the latency of requests.
+    Concurrency {
+        max: Value<u64>,
+        burst: Value<u64>,
+        unit_delay: Nanos,
+    },
+    Quota {
+        quota: Quota,
+        limit: Expression,
+    },
+    /// Each rule that matches brings its own.
+    Rules,
+}
+
+/// One `limit_traffic_req`, `_conn`, `_count` or `_rules` directive.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct LimitDirective {
+    /// An index into the configuration's zones.
+    pub zone: usize,
+    pub kind: ZoneKind,
+    pub stage: Stage,
+    pub spec: LimitSpec,
+    pub cost: Value<u64>,
+    pub settle: Option<Value<u64>>,
+    pub status: Option<u16>,
+    pub dry_run: bool,
+}
+
+impl LimitDirective {
+    /// Whether it may have a slot to release or a cost to settle when the request ends.
+    pub fn needs_log_phase(&self) -> bool {
+        matches!(self.kind, ZoneKind::Conn | ZoneKind::Rules) || self.settle.is_some()
+    }
+}

@@ -1,0 +1,17 @@
+//! A configuration that has been checked: plain data, from which an engine is built.
+
+mod config;
+mod limit;
+mod location;
+mod stage;
+mod store;
+mod value;
+mod zone;
+
+pub use config::Config;
+pub use limit::{LimitDirective, LimitSpec};
+pub use location::{ApiOptions, Headers, Location, LocationLimit, LogLevel};
+pub use stage::{Stage, StageSet};
+pub use store::{OnError, StoreConfig};
+pub use value::{Expression, Value};
+pub use zone::{AddressForm, Attribute, ZoneConfig, ZoneKind, ZoneSpec};

@@ -1,0 +1,176 @@
+//! The directives that apply a zone's limit to requests.
+
+use std::mem;
+
+use limit_traffic_core::internal::Limit;
+use limit_traffic_core::internal::parameters::{
+    DEFAULT_COST, DEFAULT_UNIT_DELAY, MAX, NO_BOUND, STATUS, parse_burst, parse_max, parse_status,
+};
+use limit_traffic_core::{ConcurrencyLimit, Nanos, RateLimit};
+
+use super::conflicts;
+use super::input::Input;
+use super::parameters::{Parameter, ParameterSpec, Parameters, choose, optional, required};
+use super::zones::Zones;
+use crate::{
+    ConfigError, Directive, Level, LimitDirective, LimitSpec, Position, Stage, Value, Word, ZoneKind, ZoneSpec,
+};
+
+/// A limit whose zone may not be declared yet.
+pub struct WrittenLimit {
+    directive: Directive,
+    zone: Word,
+    kind: ZoneKind,
+    stage: Stage,
+    max: Value<u64>,
+    burst: Value<u64>,
+    delay: u64,
+    unit_delay: Nanos,
+    cost: Value<u64>,
+    settle: Option<Value<u64>>,
+    status: Option<u16>,
+    dry_run: bool,
+}
+
+const ANY: &[ZoneKind] = &ZoneKind::ALL;
+const REQ: &[ZoneKind] = &[ZoneKind::Req];
+const CONN: &[ZoneKind] = &[ZoneKind::Conn];
+
+/// Each parameter, after the kinds that have it.
+#[rustfmt::skip]
+const PARAMETERS: &[(&[ZoneKind], ParameterSpec<WrittenLimit>)] = &[
+    (ANY, required(&["zone="], |limit, zone, _| {
+        limit.zone = zone.value.clone();
+        Ok(())
+    })),
+    (ANY, optional(&["phase="], |limit, phase, _| {
+        limit.stage = phase.expect("phase", "\"access\", \"precontent\" or \"rewrite\"", parse_phase)?;
+        Ok(())
+    })),
+    (CONN, required(&["max="], |limit, max, input| {
+        limit.max = max.compile(input, CONNECTIONS, |text| MAX.parse(text))?;
+        Ok(())
+    })),
+    (REQ, optional(&["burst="], |limit, burst, input| {
+        limit.burst = burst.compile(input, "burst value", parse_burst)?;
+        Ok(())
+    })),
+    (CONN, optional(&["burst="], |limit, burst, input| {
+        limit.burst = burst.compile(input, "burst value", parse_max)?;
+        Ok(())
+    })),
+    (REQ, optional(&["delay=", "nodelay"], |limit, delay, _| {
+        limit.delay = if delay.word.is("nodelay") { NO_BOUND } else { delay.parse("delay value", parse_max)? };
+        Ok(())
+    })),
+    (CONN, optional(&["unit_delay="], |limit, unit, _| {
+        limit.unit_delay = unit.period("unit delay")?.length();
+        Ok(())
+    })),
+    (ANY, optional(&["cost="], |limit, cost, input| {
+        limit.cost = cost.compile(input, "cost", parse_max)?;
+        Ok(())
+    })),
+    (ANY, optional(&["settle="], |limit, settle, input| {
+        limit.settle = Some(settle.compile(input, "cost", parse_max)?);
+        Ok(())
+    })),
+    (ANY, optional(&["status="], |limit, status, _| {
+        limit.status = Some(status.expect("status", STATUS.form, parse_status)?);
+        Ok(())
+    })),
+    (ANY, optional(&["dry_run"], |limit, _, _| {
+        limit.dry_run = true;
+        Ok(())
+    })),
+];
+
+/// What stock nginx's error calls a conn limit's `max`.
+const CONNECTIONS: &str = "number of connections";
+
+pub fn read(
+    input: &mut Input<'_>,
+    limits: &mut Vec<WrittenLimit>,
+    level: &mut Level,
+    kind: ZoneKind,
+) -> Result<(), ConfigError> {
+    let mut limit = WrittenLimit::new(input.directive.clone(), kind);
+    match input.directive.arguments.as_slice() {
+        [word] if word.is("off") => {
+            let was_off = mem::replace(&mut level.is_off[kind as usize], true);
+            return if was_off { Err(ConfigError::Duplicate(input.name())) } else { Ok(()) };
+        }
+        // This is stock's spelling: `limit_conn zone number`.
+        [zone, max] if kind == ZoneKind::Conn && !zone.starts_with(b"zone=") && !max.contains(&b'=') => {
+            let max = Parameter { word: max.clone(), value: max.clone() }.parse(CONNECTIONS, |text| MAX.parse(text))?;
+            (limit.zone, limit.max, limit.stage) = (zone.clone(), Value::Constant(max), Stage::AfterWait);
+        }
+        words => {
+            let table = PARAMETERS.iter().filter(|(kinds, _)| kinds.contains(&kind)).map(|(_, spec)| spec);
+            let parameters = Parameters::new(input.name(), words, table.clone().flat_map(|spec| spec.names))?;
+            parameters.apply(table, &mut limit, input)?;
+        }
+    }
+    if !level.add_limit(limits.len(), &limit.zone, limit.stage) {
+        return Err(ConfigError::DuplicateLimit(input.name(), limit.zone));
+    }
+    limits.push(limit);
+    Ok(())
+}
+
+fn parse_phase(text: &[u8]) -> Option<Stage> {
+    choose(text, &[("rewrite", Stage::Rewrite), ("access", Stage::Access), ("precontent", Stage::PreContent)])
+}
+
+impl WrittenLimit {
+    /// The limit with every parameter at its default.
+    fn new(directive: Directive, kind: ZoneKind) -> Self {
+        Self {
+            directive,
+            zone: Word::new(""),
+            kind,
+            stage: Stage::Access,
+            max: Value::Constant(0),
+            burst: Value::Constant(0),
+            delay: 0,
+            unit_delay: DEFAULT_UNIT_DELAY,
+            cost: Value::Constant(DEFAULT_COST),
+            settle: None,
+            status: None,
+            dry_run: false,
+        }
+    }
+
+    pub fn position(&self) -> &Position {
+        &self.directive.position
+    }
+
+    /// Joins the limit to its zone.
+    pub fn resolve(self, zones: &Zones) -> Result<LimitDirective, ConfigError> {
+        let Self { directive, zone: name, kind, stage, max, burst, delay, unit_delay, cost, settle, status, dry_run } =
+            self;
+        let Some((index, zone)) = zones.find(&name) else { return Err(ConfigError::Unknown("zone", name)) };
+        if zone.spec.kind() != kind {
+            return Err(ConfigError::WrongKind(directive.name, name, zone.spec.kind()));
+        }
+        conflicts::check(directive.arguments.iter().chain(&zone.written))?;
+
+        let spec = match &zone.spec {
+            ZoneSpec::Req { rate, .. } => match rate.constant().zip(burst.constant()) {
+                Some((rate, burst)) => LimitSpec::Constant(Limit::Rate(RateLimit::new(rate, burst, delay))),
+                None => LimitSpec::Rate { rate: rate.clone(), burst, delay },
+            },
+            // With a burst, the unit delay changes from request to request.
+            ZoneSpec::Conn { .. } => match max.constant().zip(burst.constant()) {
+                Some((max, 0)) => LimitSpec::Constant(Limit::Concurrency(ConcurrencyLimit::new(max, 0, Nanos::ZERO))),
+                _ => LimitSpec::Concurrency { max, burst, unit_delay },
+            },
+            ZoneSpec::Count { quota, limit: Some(limit), .. } => {
+                LimitSpec::Quota { quota: *quota, limit: limit.clone() }
+            }
+            ZoneSpec::Count { quota, limit: None, .. } => LimitSpec::Constant(Limit::Quota(*quota)),
+            ZoneSpec::Rules { .. } => LimitSpec::Rules,
+        };
+        Ok(LimitDirective { zone: index, kind, stage, spec, cost, settle, status, dry_run })
+    }
+}

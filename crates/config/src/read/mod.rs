@@ -1,0 +1,14 @@
+//! Reading each directive.
+
+mod api;
+mod conflicts;
+mod directives;
+mod input;
+mod limits;
+mod parameters;
+mod settings;
+mod stores;
+mod zone_specs;
+mod zones;
+
+pub use directives::{DIRECTIVES, Declarations, DirectiveSpec, directive};

@@ -1,0 +1,51 @@
+//! Hands each operation on a quota to its algorithm.
+
+use super::single_record::Intent;
+use super::{Algorithm, KeyHandle, Limiter, Outcome, Quota, Receipt, fixed, log, sliding};
+use crate::Full;
+
+impl Quota {
+    pub(crate) fn surcharge(&self, handle: KeyHandle<'_>, units: u64) -> Result<(), Full> {
+        // Counts saturate below this limit, so it refuses nothing.
+        let unlimited = Self { limit: u64::MAX, ..*self };
+        let units = units.min(crate::Record::MAX_COUNT);
+        if self.algorithm == Algorithm::Log || unlimited.commit(handle, units).ruling.admits() {
+            Ok(())
+        } else {
+            Err(Full)
+        }
+    }
+
+    #[inline(always)]
+    fn decide(&self, handle: KeyHandle<'_>, cost: u64, intent: Intent) -> Outcome {
+        match self.algorithm {
+            Algorithm::Fixed | Algorithm::Aligned => fixed::decide(self, handle, cost, intent),
+            Algorithm::Sliding => sliding::decide(self, handle, cost, intent),
+            Algorithm::Log => log::decide(self, handle, intent),
+        }
+    }
+}
+
+impl Limiter for Quota {
+    #[inline(always)]
+    fn check(&self, handle: KeyHandle<'_>, cost: u64) -> Outcome {
+        self.decide(handle, cost, Intent::Check)
+    }
+
+    #[inline(always)]
+    fn commit(&self, handle: KeyHandle<'_>, cost: u64) -> Outcome {
+        self.decide(handle, cost, Intent::Commit)
+    }
+
+    #[inline(never)]
+    fn undo(&self, handle: KeyHandle<'_>, receipt: Receipt) {
+        match self.algorithm {
+            _ if receipt.is_empty() => {}
+            Algorithm::Fixed | Algorithm::Aligned => fixed::refund(handle, self.tag, receipt),
+            Algorithm::Sliding => {
+                sliding::halves(self).into_iter().for_each(|half| fixed::refund(handle, half, receipt))
+            }
+            Algorithm::Log => log::undo(self, handle, receipt),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What a table's memory holds: a header, and then buckets of slots.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::slot::Slot;
+use crate::key::Fingerprint;
+use crate::memory::Atomics;
+use crate::sync::{AtomicU64, AtomicU128, load_top};
+
+/// Narrow under loom, which explores every order of the loads.
+pub(super) const BUCKET_SLOTS: usize = if cfg!(loom) { 2 } else { 8 };
+
+#[derive(Default)]
+#[repr(transparent)]
+pub(super) struct AtomicSlot(AtomicU128);
+
+impl AtomicSlot {
+    #[inline]
+    pub(super) fn load(&self) -> Slot {
+        Slot(self.0.load(SeqCst))
+    }
+
+    /// False if the slot has another fingerprint. Costs far less than a load.
+    #[inline(always)]
+    pub(super) fn may_name(&self, fingerprint: Fingerprint) -> bool {
+        load_top(&self.0) == Slot::top_of(fingerprint)
+    }
+
+    #[inline(always)]
+    fn load_holding(&self, fingerprint: Fingerprint) -> Option<Slot> {
+        self.may_name(fingerprint).then(|| self.load()).filter(|slot| slot.holds(fingerprint))
+    }
+
+    /// On failure, returns what the slot holds instead.
+    #[inline]
+    pub(super) fn swap(&self, old: Slot, new: Slot) -> Result<(), Slot> {
+        self.0.compare_exchange(old.0, new.0, SeqCst, SeqCst).map(drop).map_err(Slot)
+    }
+}
+
+#[derive(Default)]
+#[repr(C, align(128))]
+pub(super) struct Bucket(pub(super) [AtomicSlot; BUCKET_SLOTS]);
+
+impl Bucket {
+    #[inline(always)]
+    pub(super) fn find(&self, fingerprint: Fingerprint) -> Option<(&AtomicSlot, Slot)> {
+        for place in &self.0 {
+            if let Some(seen) = place.load_holding(fingerprint) {
+                return Some((place, seen));
+            }
+        }
+        None
+    }
+}
+
+/// The first 128 bytes of a table. What inserts write is on a cache line of its own.
+#[derive(Default)]
+#[repr(C, align(128))]
+pub(super) struct Header {
+    pub(super) secret: [AtomicU64; 2],
+    /// No ban lasts beyond this moment, so a table without bans never looks for one.
+    pub(super) banned_until: AtomicU64,
+    _unused: [AtomicU64; 5],
+    pub(super) tickets: AtomicU64,
+    pub(super) evictions: AtomicU64,
+    pub(super) overflows: AtomicU64,
+}
+
+// SAFETY: its fields are atomics.
+unsafe impl Atomics for Bucket {}
+// SAFETY: its fields are atomics.
+unsafe impl Atomics for Header {}

@@ -1,0 +1,13 @@
+//! Bans in a stored zone. They are enforced from the zone's own memory, which follows the store.
+//!
+//! A change is made here first, and stays `unconfirmed` until the store has it. `follow` reads other
+//! machines' changes, and `sweep` sends what the store has missed or lost.
+
+mod follow;
+mod shared;
+mod state;
+mod sweep;
+mod unconfirmed;
+
+pub use follow::{catch_up, poll};
+pub use shared::SharedBans;

@@ -1,0 +1,153 @@
+//! One limit's part in a decision, as its backend sees it.
+
+use limit_traffic_core::internal::{Ban, Decidable, Limit};
+use limit_traffic_core::{Admission, Clock, Key, KeyHandle, Mode, Outcome, Receipt};
+use limit_traffic_redis::Digest;
+
+use super::key::KeyId;
+use super::local::Local;
+
+/// What a request asks of one limit.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub limit: Limit,
+    pub cost: u64,
+    pub mode: Mode,
+}
+
+/// Where an outcome comes from, and so where its receipt goes back to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    /// The zone's own counters, which are read when the decision is made.
+    Local,
+    /// The zone's own counters, which have refused and are not read again.
+    LocalRefusal,
+    /// Nowhere yet.
+    Unasked,
+    /// Nowhere yet, after a wait for another request's lease. It does not wait for a second.
+    AskAgain,
+    Awaited,
+    Store,
+    Lease,
+    /// Something that charges nothing, such as a ban.
+    Free,
+}
+
+/// What a reservation in a store has beyond a local one.
+pub(super) struct Remote {
+    pub digest: Digest,
+    /// The units that the lease had before this request spent from it.
+    pub lease_before: u64,
+    /// A slot in the store is counted in the zone too, for `on_error=local` to start from.
+    pub local_slot: Receipt,
+}
+
+pub struct Reservation<'r> {
+    pub terms: &'r Terms,
+    pub key: Key,
+    pub outcome: Outcome,
+    pub(super) local: &'r Local,
+    pub(super) remote: Option<&'r mut Remote>,
+    pub(super) source: Source,
+    is_granted: bool,
+}
+
+impl<'r> Reservation<'r> {
+    /// A banned key is refused here, which leaves the limiter and the store untouched.
+    #[inline]
+    pub(super) fn new(
+        local: &'r Local,
+        terms: &'r Terms,
+        key: Key,
+        remote: Option<&'r mut Remote>,
+        clock: &dyn Clock,
+    ) -> Self {
+        let (admission, source) = match Ban::of(KeyHandle { table: &local.counts, key, clock }) {
+            Some(ban) => (Admission::Banned(ban.retry), Source::Free),
+            None => (Admission::PASS, if remote.is_some() { Source::Unasked } else { Source::Local }),
+        };
+        Self { terms, key, outcome: admission.into(), local, remote, source, is_granted: false }
+    }
+
+    /// A reservation that the zone's own counters have already decided.
+    pub(super) fn decided(local: &'r Local, terms: &'r Terms, key: Key, outcome: Outcome) -> Self {
+        let undecided = Self { terms, key, outcome, local, remote: None, source: Source::Local, is_granted: false };
+        Self { is_granted: !undecided.refuses(), ..undecided }
+    }
+
+    pub fn id(&self) -> KeyId {
+        KeyId { key: self.key, digest: self.remote.as_ref().map(|remote| remote.digest) }
+    }
+
+    /// Takes the limit's say away, unless the key is banned.
+    pub fn abstain(&mut self) {
+        if self.source != Source::Free {
+            self.set_outcome(Source::Free, Admission::Unanswered { refuses: false }.into());
+        }
+    }
+
+    pub(super) fn set_outcome(&mut self, source: Source, outcome: Outcome) {
+        (self.source, self.outcome) = (source, outcome);
+    }
+
+    pub(super) fn is_unasked(&self) -> bool {
+        matches!(self.source, Source::Unasked | Source::AskAgain)
+    }
+
+    /// What the zone's own counters would say now.
+    pub(super) fn local_outcome(&self) -> Outcome {
+        self.local.look(self.key, &self.terms.limit, self.terms.cost, &*self.local.runtime)
+    }
+
+    /// Whether its refusal should count toward a ban.
+    pub fn is_surely_refused(&self) -> bool {
+        match self.source {
+            // The refusal may have come from a racing request's charge that has since been undone.
+            Source::Local | Source::LocalRefusal => !self.local_outcome().ruling.admits(),
+            source => source == Source::Store,
+        }
+    }
+}
+
+impl Decidable for Reservation<'_> {
+    fn mode(&self) -> Mode {
+        self.terms.mode
+    }
+
+    fn look(&mut self, clock: &dyn Clock) {
+        if self.source == Source::Local {
+            self.outcome = self.local.look(self.key, &self.terms.limit, self.terms.cost, clock);
+        }
+    }
+
+    fn commit(&mut self, clock: &dyn Clock) {
+        if self.source == Source::Local {
+            self.outcome = self.local.commit(self.key, &self.terms.limit, self.terms.cost, clock);
+        }
+        self.is_granted = !self.refuses();
+    }
+
+    fn revoke(&mut self, _: &dyn Clock) {
+        self.is_granted = false;
+        if self.source == Source::Local {
+            self.local.undo(self.key, &self.terms.limit, std::mem::take(&mut self.outcome.receipt));
+        }
+    }
+
+    fn admission(&self) -> Admission {
+        self.outcome.ruling
+    }
+
+    fn refuses(&self) -> bool {
+        !self.outcome.ruling.admits()
+            && match self.outcome.ruling {
+                Admission::Full => !self.local.counts.admits_when_full(),
+                Admission::Unanswered { refuses } => refuses,
+                _ => true,
+            }
+    }
+
+    fn is_granted(&self) -> bool {
+        self.is_granted
+    }
+}

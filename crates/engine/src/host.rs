@@ -1,0 +1,41 @@
+//! What the engine needs of the thing that it limits.
+
+use std::fmt;
+
+use limit_traffic_config::{Expression, LogLevel};
+use limit_traffic_core::{Clock, Nanos};
+
+use crate::arena::{Arena, NoMemory};
+
+/// Tells a request from the subrequests that share its session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RequestId(pub usize);
+
+impl RequestId {
+    /// The client's own request.
+    pub const MAIN: Self = Self(0);
+}
+
+/// A request, or anything else that limits apply to. `'r` is the life of its memory.
+pub trait Host<'r>: Clock + Copy {
+    /// Where its memory comes from.
+    type Arena: Arena<'r>;
+
+    /// The memory that it shares with its subrequests.
+    fn arena(self) -> Self::Arena;
+
+    /// The expression's text for this request. A variable that is not found is empty.
+    fn evaluate(self, expression: &Expression) -> Result<&'r [u8], NoMemory>;
+
+    /// Which request of its session this is.
+    fn id(self) -> RequestId;
+
+    /// How long ago it began.
+    fn age(self) -> Nanos;
+
+    /// Whether its log takes lines of this level.
+    fn logs(self, level: LogLevel) -> bool;
+
+    /// Writes a line about it. Text from outside comes escaped.
+    fn log(self, level: LogLevel, message: fmt::Arguments<'_>);
+}

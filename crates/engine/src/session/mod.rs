@@ -1,0 +1,15 @@
+//! A request's way through its limits: checks, a decision, its verdict, and the end of the request.
+
+mod admit;
+mod bans;
+mod conclude;
+mod evaluate;
+mod finish;
+mod match_rules;
+mod parameters;
+mod plain;
+mod progress;
+mod state;
+
+pub use progress::Progress;
+pub use state::Session;

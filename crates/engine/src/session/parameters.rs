@@ -1,0 +1,107 @@
+//! Reading the parameters that have variables.
+
+use limit_traffic_config::{Expression, LimitSpec, LogLevel, Value};
+use limit_traffic_core::internal::parameters::{parse_burst, parse_max};
+use limit_traffic_core::internal::{Limit, parse_count};
+use limit_traffic_core::{ConcurrencyLimit, Rate, RateLimit};
+
+use crate::arena::NoMemory;
+use crate::host::Host;
+use crate::plan::PlanEntry;
+
+/// Enough of a bad value to recognise it by.
+const LOGGED_BYTES: usize = 64;
+
+/// The request gets a 500, and the log has the reason.
+pub struct Failed;
+
+impl From<NoMemory> for Failed {
+    fn from(_: NoMemory) -> Self {
+        Self
+    }
+}
+
+/// One directive's parameters, for one request.
+#[derive(Clone, Copy)]
+pub struct Parameters<'e, H> {
+    pub host: H,
+    pub entry: &'e PlanEntry,
+}
+
+impl<'r, H: Host<'r>> Parameters<'_, H> {
+    /// `None` if the limit is `off`.
+    pub fn limit(self) -> Result<Option<Limit>, Failed> {
+        let directive = &self.entry.directive;
+        Ok(match &directive.config.spec {
+            LimitSpec::Constant(limit) => Some(*limit),
+            LimitSpec::Rules => None,
+            LimitSpec::Rate { rate, burst, delay } => {
+                let Some(rate) = self.unless_off("rate", rate, |text| Rate::parse(text))? else { return Ok(None) };
+                Some(Limit::Rate(RateLimit::new(rate, self.or_default("burst", burst, 0, parse_burst)?, *delay)))
+            }
+            LimitSpec::Concurrency { max, burst, .. } => {
+                let Some(max) = self.unless_off("max", max, parse_max)? else { return Ok(None) };
+                let burst = self.or_default("burst", burst, 0, parse_max)?;
+                Some(Limit::Concurrency(ConcurrencyLimit::new(max, burst, directive.unit_delay.get())))
+            }
+            LimitSpec::Quota { quota, limit } => {
+                self.read("limit", limit, b"off", |text| quota.with_limit(parse_count(text)?))?.map(Limit::Quota)
+            }
+        })
+    }
+
+    pub fn cost(self) -> Result<u64, Failed> {
+        self.or_default("cost", &self.entry.directive.config.cost, 1, parse_count)
+    }
+
+    fn unless_off<T: Copy>(
+        self,
+        name: &str,
+        value: &Value<T>,
+        parse: fn(&[u8]) -> Option<T>,
+    ) -> Result<Option<T>, Failed> {
+        match value {
+            Value::Constant(constant) => Ok(Some(*constant)),
+            Value::Variable(expression) => self.read(name, expression, b"off", parse),
+        }
+    }
+
+    fn or_default(
+        self,
+        name: &str,
+        value: &Value<u64>,
+        default: u64,
+        parse: fn(&[u8]) -> Option<u64>,
+    ) -> Result<u64, Failed> {
+        match value {
+            Value::Constant(constant) => Ok(*constant),
+            Value::Variable(expression) => Ok(self.read(name, expression, b"", parse)?.unwrap_or(default)),
+        }
+    }
+
+    /// `None` if the text is `none`. Any other that does not parse fails the request, so that a gap
+    /// in a `map` never lifts a limit.
+    fn read<T>(
+        self,
+        name: &str,
+        expression: &Expression,
+        none: &[u8],
+        parse: impl FnOnce(&[u8]) -> Option<T>,
+    ) -> Result<Option<T>, Failed> {
+        let text = self.host.evaluate(expression)?;
+        if text == none {
+            return Ok(None);
+        }
+        parse(text).map(Some).ok_or_else(|| {
+            self.log_invalid(name, expression, text);
+            Failed
+        })
+    }
+
+    /// Logs the `text` that the parameter `name` got from its variables.
+    pub fn log_invalid(self, name: &str, expression: &Expression, text: &[u8]) {
+        let text = text[..text.len().min(LOGGED_BYTES)].escape_ascii();
+        let (source, zone) = (&expression.text, &self.entry.zone.config.name);
+        self.host.log(LogLevel::Error, format_args!("invalid {name} \"{text}\" from \"{source}\" for zone \"{zone}\""));
+    }
+}

@@ -1,0 +1,91 @@
+//! Deciding by the local backend's fast path. A banned key is left to the general one.
+
+use std::slice;
+
+use limit_traffic_core::Outcome;
+use limit_traffic_core::internal::Decidable;
+
+use super::parameters::Failed;
+use super::progress::Progress;
+use super::state::Session;
+use crate::arena::Arena;
+use crate::check::RequestCheck;
+use crate::decision::LonePass;
+use crate::host::Host;
+use crate::plan::{PlainStage, Plan, StagePlan};
+
+impl<'r> Session<'r> {
+    /// A new session meets a phase with one limit. `None` leaves it undecided.
+    pub(super) fn admit_alone(
+        &self,
+        host: impl Host<'r>,
+        plan: &'r Plan,
+        stage: &'r StagePlan,
+        plain: &'r PlainStage,
+    ) -> Option<Progress> {
+        let text = host.evaluate(&plain.key).ok()?;
+        if text.is_empty() {
+            return Some(Progress::Continue);
+        }
+        let key = plain.first.key(text);
+        if plain.first.is_banned(key, &host) {
+            return None;
+        }
+        let outcome @ Outcome { usage, receipt, .. } = plain.first.commit(key, &host);
+        self.applied.set(plain.ends);
+        if outcome.ruling.passes()
+            && plain.has_no_sequel
+            && let Ok(place) = host.arena().reserve()
+        {
+            let (request, made_at) = (host.id(), host.recent());
+            self.lone_pass.set(Some(place.write(LonePass { stage, request, made_at, text, key, usage, receipt })));
+            return Some(Progress::Continue);
+        }
+        let (mut reservation, arena) = (plain.first.reservation(key, outcome), host.arena());
+        let (Ok(place), Ok(check)) = (arena.reserve(), arena.reserve()) else {
+            reservation.revoke(&host);
+            return Some(self.fail(host.id()));
+        };
+        let check = check.write(RequestCheck { reservation, entry: &stage.entries[0], text, rule: None });
+        Some(self.conclude(place, host, plan, stage, slice::from_mut(check)))
+    }
+
+    /// The charged checks of a stage, if all its limits admit the request. Otherwise nothing is charged.
+    /// `previous` is a check whose key may be this stage's.
+    pub(super) fn charge_plain(
+        &self,
+        host: impl Host<'r>,
+        stage: &'r StagePlan,
+        plain: &'r PlainStage,
+        previous: Option<&RequestCheck<'r>>,
+    ) -> Result<Option<&'r mut [RequestCheck<'r>]>, Failed> {
+        if self.applied.get().overlaps(plain.stage_bits) {
+            return Ok(None);
+        }
+        let (text, key) = match previous.filter(|check| check.entry.key_group == plain.key_group) {
+            Some(check) => (check.text, check.reservation.key),
+            None => match host.evaluate(&plain.key)? {
+                [] => return Ok(Some(&mut [])),
+                text => (text, plain.first.key(text)),
+            },
+        };
+        // The first needs no look: if it refuses, nothing has been charged.
+        if plain.first.is_banned(key, &host)
+            || plain.others.iter().any(|limit| limit.is_banned(key, &host) || !limit.admits(key, &host))
+        {
+            return Ok(None);
+        }
+        let mut checks = host.arena().list(stage.entries.len())?;
+        for (index, entry) in stage.entries.iter().enumerate() {
+            let limit = plain.others.get(index.wrapping_sub(1)).unwrap_or(&plain.first);
+            let outcome = limit.commit(key, &host);
+            if !outcome.ruling.admits() {
+                checks.into_slice().iter_mut().for_each(|check: &mut RequestCheck<'r>| check.revoke(&host));
+                return Ok(None);
+            }
+            checks.push(RequestCheck { reservation: limit.reservation(key, outcome), entry, text, rule: None })?;
+        }
+        self.applied.set(self.applied.get() | plain.ends);
+        Ok(Some(checks.into_slice()))
+    }
+}

@@ -1,0 +1,129 @@
+//! What is kept about a request, from its first limit until its memory is freed.
+
+use std::cell::{Cell, RefCell};
+use std::mem::MaybeUninit;
+use std::{iter, slice};
+
+use limit_traffic_config::StageSet;
+use limit_traffic_core::Nanos;
+
+use crate::arena::{Arena, NoMemory};
+use crate::backend::Inquiry;
+use crate::check::RequestCheck;
+use crate::decision::{Decision, LonePass};
+use crate::host::RequestId;
+use crate::plan::{Plan, StagePlan};
+use crate::report::Report;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum State {
+    /// Limits apply.
+    #[default]
+    Open,
+    /// The client's request has been refused or has failed. No limit applies to its error page.
+    Refused,
+    /// Its slots have been released.
+    Finished,
+}
+
+/// What a request or subrequest is paused for. Each waits on its own.
+pub(super) enum Pause<'r> {
+    /// Nothing is decided until the stores have answered.
+    Store {
+        stage: &'r StagePlan,
+        checks: &'r mut [RequestCheck<'r>],
+        inquiry: Inquiry,
+    },
+    Delay(&'r Decision<'r>),
+    Over,
+}
+
+pub(super) struct Wait<'r> {
+    pub earlier: Option<&'r Wait<'r>>,
+    pub request: RequestId,
+    /// The plan of the location in which it waits.
+    pub plan: &'r Plan,
+    pub pause: RefCell<Pause<'r>>,
+}
+
+/// A client's request, with its redirects and subrequests. It lives in their memory and is never
+/// dropped, so [`release`](Self::release) must be called before that is freed.
+#[derive(Default)]
+pub struct Session<'r> {
+    pub(super) state: Cell<State>,
+    /// The limits that have had their say.
+    pub(super) applied: Cell<StageSet>,
+    pub(super) latest_decision: Cell<Option<&'r Decision<'r>>>,
+    /// The first decision, until something needs its full record.
+    pub(super) lone_pass: Cell<Option<&'r LonePass<'r>>>,
+    pub(super) latest_wait: Cell<Option<&'r Wait<'r>>>,
+    pub(super) holds_anything: Cell<bool>,
+    may_have_headers: Cell<bool>,
+}
+
+impl<'r> Session<'r> {
+    /// Whether nothing has been decided, awaited or refused yet.
+    pub(super) fn is_new(&self) -> bool {
+        self.applied.get() == StageSet::default() && self.state.get() == State::Open
+    }
+
+    pub(super) fn record(
+        &self,
+        place: &'r mut MaybeUninit<Decision<'r>>,
+        stage: &'r StagePlan,
+        request: RequestId,
+        made_at: Nanos,
+        checks: &'r [RequestCheck<'r>],
+    ) -> &'r Decision<'r> {
+        let decision = place.write(Decision { earlier: self.latest_decision.get(), stage, request, made_at, checks });
+        self.latest_decision.set(Some(decision));
+        self.holds_anything.update(|holds| holds | stage.holds_slots);
+        self.may_have_headers.update(|may| may | stage.has_headers);
+        decision
+    }
+
+    /// Makes the lone pass, if there is one, a decision like any other.
+    pub(super) fn write_out_pass(&self, arena: impl Arena<'r>) -> Result<(), NoMemory> {
+        if let Some(pass) = self.lone_pass.get() {
+            let check = slice::from_ref(arena.keep(pass.check())?);
+            self.record(arena.reserve()?, pass.stage, pass.request, pass.made_at, check);
+            self.lone_pass.set(None);
+        }
+        Ok(())
+    }
+
+    /// False if the response surely gets none of our headers.
+    pub fn may_have_headers(&self) -> bool {
+        self.may_have_headers.get()
+    }
+
+    /// The decisions that have been recorded in full, newest first.
+    pub(super) fn decisions(&self) -> impl Iterator<Item = &'r Decision<'r>> + use<'r> {
+        Decision::chain(self.latest_decision.get())
+    }
+
+    /// The waits that are not over.
+    pub(super) fn waits(&self) -> impl Iterator<Item = &'r Wait<'r>> + use<'r> {
+        let all = iter::successors(self.latest_wait.get(), |wait| wait.earlier);
+        all.filter(|wait| !matches!(*wait.pause.borrow(), Pause::Over))
+    }
+
+    pub(super) fn wait_of(&self, request: RequestId) -> Option<&'r Wait<'r>> {
+        self.waits().find(|wait| wait.request == request)
+    }
+
+    /// Ends the limits of a request that is refused or has failed. A subrequest's refusal lifts none
+    /// of its parent's.
+    pub fn close(&self, request: RequestId) {
+        if request == RequestId::MAIN && self.state.get() == State::Open {
+            self.state.set(State::Refused);
+            self.may_have_headers.update(|may| may | self.decisions().any(|it| it.stage.headers.retry_after));
+        }
+    }
+
+    /// What has been decided so far, for headers and variables.
+    pub fn report(&self, arena: impl Arena<'r>) -> Result<Report<'r>, NoMemory> {
+        self.write_out_pass(arena)?;
+        Ok(Report::new(self.latest_decision.get(), self.state.get() == State::Refused))
+    }
+}

@@ -1,0 +1,109 @@
+//! What the module keeps for one configuration, and the ways to it.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr;
+use std::rc::Rc;
+
+use nginx_sys::{ngx_http_conf_ctx_t, ngx_http_handler_pt};
+use ngx::http::HttpModuleConfExt;
+
+use crate::conf::Conf;
+use crate::module::{Module, module_index};
+use crate::request::Request;
+
+/// Says which requests may read a configuration's variables. It holds the array of main configurations that those
+/// requests point at, or null while none may: after the configuration is freed, and within [`Self::forbid_during`].
+#[derive(Clone)]
+pub struct ReadPermit(Rc<Cell<*mut *mut c_void>>);
+
+impl ReadPermit {
+    /// Panics unless `request` may read the variables.
+    #[inline]
+    pub fn check<M>(&self, request: Request<'_, M>) {
+        // SAFETY: the request is valid.
+        if self.0.get() != unsafe { (*request.0).main_conf } || request.is_freed() {
+            refuse();
+        }
+    }
+
+    /// Lets no request read them while `step` runs.
+    #[inline]
+    pub fn forbid_during<T>(&self, step: impl FnOnce() -> T) -> T {
+        let requests = self.0.replace(ptr::null_mut());
+        let result = step();
+        self.0.set(requests);
+        result
+    }
+}
+
+#[cold]
+fn refuse() -> ! {
+    panic!("a variable was read within another, after its request had ended, or in another configuration");
+}
+
+/// The module's entry among a configuration's main configurations.
+pub struct Cycle<M: Module> {
+    pub main: M::MainConf,
+    pub permit: ReadPermit,
+    /// The handler as it was added. A generic function need not have the same address each time that it is named.
+    pub access_handler: Cell<ngx_http_handler_pt>,
+}
+
+impl<M: Module> Cycle<M> {
+    pub fn new() -> Self {
+        let permit = ReadPermit(Rc::new(Cell::new(ptr::null_mut())));
+        Self { main: M::MainConf::default(), permit, access_handler: Cell::new(None) }
+    }
+
+    /// `None` if there is no `http` block.
+    ///
+    /// # Safety
+    ///
+    /// `owner` must belong to a configuration in which the module has made its entry, and which lives for `'a`.
+    pub unsafe fn of<'a>(owner: &impl HttpModuleConfExt) -> Option<&'a Self> {
+        // SAFETY: the module's entry is a `Cycle`, which is only ever shared.
+        unsafe { Some(owner.http_main_conf_unchecked(&*M::definition())?.as_ref()) }
+    }
+}
+
+impl<M: Module> Drop for Cycle<M> {
+    fn drop(&mut self) {
+        // A later configuration may get the same address.
+        self.permit.0.set(ptr::null_mut());
+    }
+}
+
+impl<'c, M: Module> Conf<'c, M> {
+    pub(crate) fn cycle(self) -> &'c Cycle<M> {
+        // SAFETY: the module makes its entry before the adapter is first called, and the configuration outlives `'c`.
+        unsafe { Cycle::of(&*self.0).unwrap_unchecked() }
+    }
+
+    /// Lets the requests of this configuration read its variables.
+    pub(crate) fn permit_reading(self) {
+        // SAFETY: within `http` this is the type of the parser's context. All levels share the one array.
+        self.cycle().permit.0.set(unsafe { (*(*self.0).ctx.cast::<ngx_http_conf_ctx_t>()).main_conf });
+    }
+}
+
+impl<'r, M: Module> Request<'r, M> {
+    #[inline]
+    pub(crate) fn cycle(self) -> &'r Cycle<M> {
+        // SAFETY: the module's entry is a `Cycle`, and a configuration outlives its requests.
+        unsafe { &*(*(*self.0).main_conf.add(module_index::<M>())).cast() }
+    }
+
+    /// What the module keeps for the request's configuration.
+    #[inline]
+    pub fn main_conf(self) -> &'r M::MainConf {
+        &self.cycle().main
+    }
+
+    /// What the module keeps for the level at which the request is now.
+    #[inline]
+    pub fn location(self) -> &'r M::LocationConf {
+        // SAFETY: the module's entry is what it made for this level, and a configuration outlives its requests.
+        unsafe { &*(*(*self.0).loc_conf.add(module_index::<M>())).cast() }
+    }
+}

@@ -1,0 +1,146 @@
+//! A request.
+
+use std::marker::PhantomData;
+use std::mem;
+use std::net::IpAddr;
+use std::ptr::NonNull;
+
+use nginx_sys::{ngx_connection_t, ngx_http_request_t, ngx_list_push, ngx_table_elt_t, sockaddr_in, sockaddr_in6};
+
+use crate::error::NoMemory;
+use crate::event_loop::EventLoop;
+use crate::log::Log;
+use crate::pool::Pool;
+use crate::raw::{bytes, list_items, string};
+
+/// Makes `'r` invariant, so that nothing that ends before the request can be put into its state.
+type Invariant<'r, M> = PhantomData<fn(&'r (), M) -> (&'r (), M)>;
+
+/// A request or a subrequest, as module `M` sees it. `'r` is the life of the pool that they all share.
+///
+/// A request that is kept in the state can still be reached in [`Module::end`](crate::Module::end), when nginx has
+/// taken it apart. Reading a variable or setting a header then panics, and so may asking for its pool or its state.
+#[repr(transparent)]
+pub struct Request<'r, M>(pub(crate) *mut ngx_http_request_t, Invariant<'r, M>);
+
+impl<M> Clone for Request<'_, M> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<M> Copy for Request<'_, M> {}
+
+impl<'r, M> Request<'r, M> {
+    /// # Safety
+    ///
+    /// `request` must be one that nginx is processing, in a configuration that has module `M`. The result must be
+    /// handed only to code that works for any `'r`.
+    #[inline]
+    pub(crate) unsafe fn from_raw(request: *mut ngx_http_request_t) -> Self {
+        Self(request, PhantomData)
+    }
+
+    #[inline]
+    pub(crate) fn connection(self) -> *mut ngx_connection_t {
+        // SAFETY: the request is valid.
+        unsafe { (*self.0).connection }
+    }
+
+    /// Whether nginx is running the pool's cleanups, after which other modules' data may be gone.
+    #[inline]
+    pub(crate) fn is_freed(self) -> bool {
+        // SAFETY: the main request lies in the same pool. nginx clears this field just before it destroys that.
+        unsafe { (*(*self.0).main).pool.is_null() }
+    }
+
+    /// The loop that runs the request.
+    #[inline]
+    pub fn event_loop(self) -> EventLoop {
+        // SAFETY: a request cannot leave nginx's thread.
+        unsafe { EventLoop::assume() }
+    }
+
+    /// A number, never 0, that tells apart a request and each of its subrequests. Internal redirects keep it.
+    #[inline]
+    pub fn id(self) -> usize {
+        self.0.addr()
+    }
+
+    /// Whether it is a client's request rather than a subrequest.
+    #[inline]
+    pub fn is_main(self) -> bool {
+        // SAFETY: the request is valid.
+        unsafe { (*self.0).main == self.0 }
+    }
+
+    /// The pool of a request and all its subrequests.
+    #[inline]
+    pub fn pool(self) -> Pool<'r> {
+        // SAFETY: the request is valid, and `'r` is the life of this pool.
+        unsafe { Pool::from_raw(NonNull::new((*self.0).pool).expect("the request has ended")) }
+    }
+
+    /// The log whose lines name the client and the request.
+    #[inline]
+    pub fn log(self) -> Log<'r> {
+        // SAFETY: a connection and its log outlive its requests.
+        unsafe { Log::from_raw(self.event_loop().0, (*self.connection()).log) }
+    }
+
+    /// The milliseconds since its first byte was read, as in `$request_time`.
+    pub fn age(self) -> u64 {
+        let now = nginx_sys::ngx_timeofday();
+        // SAFETY: the request is valid.
+        let (sec, msec) = unsafe { ((*self.0).start_sec, (*self.0).start_msec) };
+        ((now.sec - sec) * 1000 + now.msec as i64 - msec as i64).try_into().unwrap_or(0)
+    }
+
+    /// The method. It is a subrequest's own, whereas `$request_method` is its parent's.
+    pub fn method(self) -> &'r [u8] {
+        // SAFETY: the text is static or lives as long as the request.
+        unsafe { bytes((*self.0).method_name) }
+    }
+
+    /// The client's address, after realip. `None` on a unix socket.
+    #[inline]
+    pub fn address(self) -> Option<IpAddr> {
+        // SAFETY: a connection has an address, whose type its family tells.
+        unsafe {
+            let address = (*self.connection()).sockaddr;
+            match i32::from((*address).sa_family) {
+                libc::AF_INET => Some((*address.cast::<sockaddr_in>()).sin_addr.s_addr.to_ne_bytes().into()),
+                libc::AF_INET6 => {
+                    Some((&raw const (*address.cast::<sockaddr_in6>()).sin6_addr).cast::<[u8; 16]>().read().into())
+                }
+                _ => None,
+            }
+        }
+    }
+
+    /// `$remote_addr`.
+    #[inline]
+    pub fn address_text(self) -> &'r [u8] {
+        // SAFETY: the text lies in the connection's pool, and is replaced but never changed.
+        unsafe { bytes((*self.connection()).addr_text) }
+    }
+
+    /// Sets a response header, in place of any with that name. Text from outside must come without line breaks.
+    pub fn set_header(self, name: &'static str, value: &'r [u8]) -> Result<(), NoMemory> {
+        assert!(!self.is_freed(), "the request has ended");
+        // SAFETY: `headers_out.headers` is a list of headers, in which a hash of zero hides one. All
+        // zeroes is a valid header, and both strings outlive the request.
+        unsafe {
+            let headers = &raw mut (*self.0).headers_out.headers;
+            for header in list_items::<ngx_table_elt_t>(headers) {
+                if (*header).hash != 0 && bytes((*header).key).eq_ignore_ascii_case(name.as_bytes()) {
+                    (*header).hash = 0;
+                }
+            }
+            let header = NonNull::new(ngx_list_push(headers)).ok_or(NoMemory)?.cast();
+            let (key, value) = (string(name.as_bytes()), string(value));
+            header.write(ngx_table_elt_t { hash: 1, key, value, ..mem::zeroed() });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! Reading nginx's variables, and providing the module's own.
+
+use std::ptr;
+
+use nginx_sys::{
+    NGX_HTTP_VAR_NOCACHEABLE, ngx_hash_key, ngx_http_add_variable, ngx_http_get_variable, ngx_http_request_t,
+    ngx_int_t, ngx_str_t, ngx_variable_value_t,
+};
+
+use crate::bit_fields::BitFields;
+use crate::conf::Conf;
+use crate::error::ConfError;
+use crate::guard::guard;
+use crate::module::Module;
+use crate::raw::{ERROR, OK, bytes, string};
+use crate::request::Request;
+
+/// Long names overfill a bucket of nginx's default size, and nginx would warn at every start.
+const SMALLEST_HASH_BUCKET: usize = 128;
+
+impl<M: Module> Conf<'_, M> {
+    /// Adds a variable, which [`Module::read_variable`] provides. It is never cached, so reading it early does not
+    /// freeze it.
+    pub fn add_variable(self, name: &str, variable: M::Variable) -> Result<(), ConfError> {
+        let data = self.keep(variable)?.expose_provenance();
+        // SAFETY: nginx copies the name.
+        let added = unsafe {
+            ngx_http_add_variable(self.0, &mut string(name.as_bytes()), NGX_HTTP_VAR_NOCACHEABLE as _).as_mut()
+        };
+        let added = added.ok_or(ConfError::Logged)?;
+        // nginx hands out an existing variable if that may be changed, and its setter would be given our data.
+        if added.set_handler.is_some() {
+            return Err(ConfError::Message(format!("the duplicate \"{name}\" variable")));
+        }
+        added.get_handler = Some(get::<M>);
+        added.data = data;
+        Ok(())
+    }
+
+    pub(crate) fn make_room_for_variables(self) {
+        // SAFETY: the core module's main configuration is valid, and its hash is built only later.
+        let size = unsafe { &mut (*self.core_main()).variables_hash_bucket_size };
+        *size = (*size).max(SMALLEST_HASH_BUCKET);
+    }
+}
+
+impl<'r, M: Module> Request<'r, M> {
+    /// A variable's value, by its name in lower case. `None` if it is unset or unknown.
+    ///
+    /// # Panics
+    ///
+    /// Within [`Module::read_variable`] or [`Module::end`].
+    pub fn variable(self, name: &'static str) -> Option<&'r [u8]> {
+        self.cycle().permit.check(self);
+        let mut name = string(name.as_bytes());
+        // SAFETY: nginx only reads the name, and a value lasts until the pool's cleanups.
+        unsafe { text_of(ngx_http_get_variable(self.0, &raw mut name, ngx_hash_key(name.data, name.len))) }
+    }
+}
+
+/// `None` if the variable is not found.
+///
+/// # Safety
+///
+/// `value` must be null or valid, and its text must stay unchanged for `'r`.
+#[inline]
+pub unsafe fn text_of<'r>(value: *mut ngx_variable_value_t) -> Option<&'r [u8]> {
+    // SAFETY: the caller vouches for the value, which has a text if it was found.
+    unsafe {
+        let value = value.bits().as_ref()?;
+        (value.not_found() == 0).then(|| bytes(ngx_str_t { len: value.len() as _, data: value.data }))
+    }
+}
+
+unsafe extern "C" fn get<M: Module>(
+    raw: *mut ngx_http_request_t,
+    value: *mut ngx_variable_value_t,
+    data: usize,
+) -> ngx_int_t {
+    // SAFETY: nginx passes a request that it is processing, and the data that `add_variable` kept.
+    let (request, variable) = unsafe { (Request::<M>::from_raw(raw), &*ptr::with_exposed_provenance(data)) };
+    let read = || guard(|| request.log(), || M::read_variable(request, variable));
+    let Some(Ok(text)) = request.cycle().permit.forbid_during(read) else { return ERROR };
+    // SAFETY: nginx passes a place for the value, which need not be initialised. All zeroes is a valid one.
+    let value = unsafe {
+        value.write_bytes(0, 1);
+        &mut *value.bits()
+    };
+    value.set_valid(text.is_some().into());
+    value.set_not_found(text.is_none().into());
+    value.set_no_cacheable(1);
+    let text = text.unwrap_or_default();
+    value.set_len(text.len() as _);
+    value.data = text.as_ptr().cast_mut();
+    OK
+}

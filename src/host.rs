@@ -1,0 +1,91 @@
+//! An HTTP request, as the engine sees it.
+
+use std::fmt;
+
+use limit_traffic_config::{Expression, LogLevel};
+use limit_traffic_core::{Clock, Nanos};
+use limit_traffic_engine::{Arena, Host, Network, NoMemory, RequestId};
+use limit_traffic_nginx::{Pool, Request};
+
+use crate::conf::OurModule;
+use crate::runtime::{WorkerRuntime, nginx_level};
+use crate::variables::Variable;
+
+pub struct HttpHost<'r, M>(pub Request<'r, M>);
+
+impl<M> Clone for HttpHost<'_, M> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<M> Copy for HttpHost<'_, M> {}
+
+impl<M> Clock for HttpHost<'_, M> {
+    fn now(&self) -> Nanos {
+        WorkerRuntime(self.0.event_loop()).now()
+    }
+
+    fn recent(&self) -> Nanos {
+        WorkerRuntime(self.0.event_loop()).recent()
+    }
+
+    fn unix(&self) -> Nanos {
+        WorkerRuntime(self.0.event_loop()).unix()
+    }
+}
+
+impl<'r, M: OurModule> Host<'r> for HttpHost<'r, M> {
+    type Arena = Pool<'r>;
+
+    fn arena(self) -> Pool<'r> {
+        self.0.pool()
+    }
+
+    #[inline(always)]
+    fn evaluate(self, expression: &Expression) -> Result<&'r [u8], NoMemory> {
+        let text = self.0.main_conf().loaded().templates[expression.id].read(self.0).map_err(|_| NoMemory)?;
+        #[cfg(feature = "panic-test")]
+        assert!(text != b"panic", "a test asked for a panic");
+        Ok(text)
+    }
+
+    fn id(self) -> RequestId {
+        if self.0.is_main() { RequestId::MAIN } else { RequestId(self.0.id()) }
+    }
+
+    fn age(self) -> Nanos {
+        Nanos::from_millis(self.0.age())
+    }
+
+    fn logs(self, level: LogLevel) -> bool {
+        self.0.log().takes(nginx_level(level))
+    }
+
+    fn log(self, level: LogLevel, message: fmt::Arguments<'_>) {
+        self.0.log().write(nginx_level(level), message);
+    }
+}
+
+impl<'r, M: OurModule> HttpHost<'r, M> {
+    /// `None` leaves the variable unset.
+    pub fn read_variable(self, variable: &Variable) -> Result<Option<&'r [u8]>, NoMemory> {
+        match variable {
+            Variable::Address => self.network().map(Some),
+            Variable::Report(variable) => {
+                let report = self.0.state().map(|session| session.report(self.arena())).transpose()?;
+                report.unwrap_or_default().read(variable, self)
+            }
+        }
+    }
+
+    fn network(self) -> Result<&'r [u8], NoMemory> {
+        let prefix = self.0.location().merged.location().address_prefix;
+        match self.0.address() {
+            Some(address) if address.is_ipv6() || prefix[0] < 32 => {
+                Arena::format(self.arena(), Network::of(address, prefix))
+            }
+            _ => Ok(self.0.address_text()),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Every call that nginx makes, and where it goes.
+
+use std::ffi::CStr;
+
+use limit_traffic_config::Stage;
+use limit_traffic_engine::Session;
+use limit_traffic_nginx::{
+    Conf, ConfError, Context, Directive, EventLoop, Module, Next, NoMemory, Phase, Request, Responder, ZoneMemory,
+};
+
+use crate::conf::{LocationConf, MainConf, OurModule};
+use crate::host::HttpHost;
+use crate::variables::Variable;
+use crate::{api, loader, phases, worker, zone};
+
+pub struct LimitTraffic;
+
+impl OurModule for LimitTraffic {}
+
+// SAFETY: a variable is worked out from the session and the loop's time, which stand still between two reads, or is a
+// Unix time, whose digits stay as many. Releasing a session reads keys' hashes and receipts, but none of their text.
+unsafe impl Module for LimitTraffic {
+    const LOG_PREFIX: &'static str = "limit_traffic";
+    const DIRECTIVES: &'static [(&'static CStr, Context)] = &loader::COMMANDS;
+
+    type MainConf = MainConf;
+    type LocationConf = LocationConf;
+    type State<'r> = Session<'r>;
+    type Variable = Variable;
+
+    fn preconfiguration(conf: Conf<'_, Self>, _: &MainConf) -> Result<(), ConfError> {
+        Variable::fixed().try_for_each(|(name, variable)| conf.add_variable(&name, variable))
+    }
+
+    fn read_directive(
+        conf: Conf<'_, Self>,
+        directive: &Directive<'_>,
+        main: &MainConf,
+        location: &LocationConf,
+    ) -> Result<(), ConfError> {
+        loader::read_directive(conf, directive, main, location)
+    }
+
+    fn init_main_conf(conf: Conf<'_, Self>, main: &MainConf) -> Result<(), ConfError> {
+        loader::finish(conf, main)
+    }
+
+    fn merge_location(
+        conf: Conf<'_, Self>,
+        main: &MainConf,
+        parent: &LocationConf,
+        child: &LocationConf,
+    ) -> Result<(), ConfError> {
+        loader::merge(conf, main.loaded(), parent, child);
+        Ok(())
+    }
+
+    fn postconfiguration(_: Conf<'_, Self>, main: &MainConf) -> Result<Vec<Phase>, ConfError> {
+        Ok(phases::in_use(main.loaded().engine.config()))
+    }
+
+    fn init_zone(event_loop: EventLoop, main: &MainConf, index: usize, memory: ZoneMemory) -> Result<(), ConfError> {
+        zone::open(event_loop, main.loaded(), index, memory)
+    }
+
+    fn init_module(event_loop: EventLoop, main: Option<&MainConf>) {
+        zone::take_over(event_loop, main.map(|main| &main.loaded().engine));
+    }
+
+    fn init_process(event_loop: EventLoop, main: &MainConf) {
+        worker::start(event_loop, main.loaded());
+    }
+
+    fn rewrite(request: Request<'_, Self>) -> Next {
+        if request.is_main() { phases::admit(request, Stage::Rewrite) } else { Next::Continue }
+    }
+
+    fn access(request: Request<'_, Self>) -> Next {
+        phases::admit(request, Stage::Access)
+    }
+
+    fn pre_content(request: Request<'_, Self>) -> Next {
+        if request.is_main() { phases::admit(request, Stage::PreContent) } else { Next::Continue }
+    }
+
+    fn on_failure(request: Request<'_, Self>) {
+        phases::fail(request);
+    }
+
+    fn content(request: Request<'_, Self>, responder: Responder) {
+        api::serve(request, responder);
+    }
+
+    fn has_headers(session: &Session<'_>) -> bool {
+        session.may_have_headers()
+    }
+
+    fn header_filter<'r>(request: Request<'r, Self>, session: &'r Session<'r>) {
+        phases::write_headers(request, session);
+    }
+
+    fn read_variable<'r>(request: Request<'r, Self>, variable: &Variable) -> Result<Option<&'r [u8]>, NoMemory> {
+        HttpHost(request).read_variable(variable).map_err(|_| NoMemory)
+    }
+
+    fn log(request: Request<'_, Self>) {
+        phases::finish(request);
+    }
+
+    fn end<'r>(_: EventLoop, session: &'r Session<'r>) {
+        if session.holds_anything() {
+            session.release();
+        }
+    }
+
+    fn tick(event_loop: EventLoop, main: &MainConf) {
+        worker::tick(event_loop, main.loaded());
+    }
+
+    fn flush(event_loop: EventLoop, main: &MainConf) {
+        worker::flush(event_loop, &main.loaded().engine);
+    }
+
+    fn remote_wake(event_loop: EventLoop, main: &MainConf) {
+        worker::deliver(event_loop, &main.loaded().engine);
+    }
+}

@@ -1,0 +1,64 @@
+//! nginx's phases, as calls of a request's session.
+
+use limit_traffic_config::{Config, Stage};
+use limit_traffic_core::Clock;
+use limit_traffic_engine::{Host, NoMemory, Progress, Session};
+use limit_traffic_nginx::{Next, Phase, Request};
+use limit_traffic_system::clock;
+
+use crate::conf::OurModule;
+use crate::host::HttpHost;
+
+/// The phases that some limit needs. The others cost nothing.
+pub fn in_use(config: &Config) -> Vec<Phase> {
+    let deciding =
+        [(Stage::Rewrite, Phase::Rewrite), (Stage::Access, Phase::Access), (Stage::PreContent, Phase::PreContent)];
+    let is_used = |stage: &Stage| config.limits.iter().any(|limit| limit.stage.phase() == *stage);
+    let log = config.limits.iter().any(|limit| limit.needs_log_phase()).then_some(Phase::Log);
+    deciding.iter().filter(|(stage, _)| is_used(stage)).map(|(_, phase)| *phase).chain(log).collect()
+}
+
+/// Applies the limits that the request's location has in `phase`. nginx calls it again after each wait.
+pub fn admit<M: OurModule>(request: Request<'_, M>, phase: Stage) -> Next {
+    let Some(plan) = request.location().merged.plan.get().filter(|plan| plan.has_limits(phase)) else {
+        return Next::Continue;
+    };
+    let Ok(session) = request.state_or_default() else { return Next::Respond(500) };
+    let host = HttpHost(request);
+    match session.admit(host, plan, phase) {
+        Progress::Continue => Next::Continue,
+        Progress::Refuse(status) => Next::Respond(status),
+        Progress::Sleep(moment) => {
+            // Otherwise a wait that begins just after a suspend would be longer by all of it.
+            clock::catch_up();
+            // Counting from a moment keeps waiting requests in their order, however far the loop's time lags.
+            Next::Sleep((moment - host.recent()).ceil_millis())
+        }
+        Progress::Suspend(ticket) => {
+            let (suspension, waker) = request.suspend();
+            ticket.when_ready(move || waker.wake());
+            Next::Suspend(suspension)
+        }
+    }
+}
+
+/// No limit applies to the error page of a request that has failed.
+pub fn fail<M: OurModule>(request: Request<'_, M>) {
+    if let Ok(session) = request.state_or_default() {
+        session.close(HttpHost(request).id());
+    }
+}
+
+pub fn write_headers<'r, M: OurModule>(request: Request<'r, M>, session: &Session<'r>) {
+    if request.is_main() {
+        let set = |name, value| request.set_header(name, value).map_err(|_| NoMemory);
+        // A response without them is better than none.
+        _ = session.report(request.pool()).and_then(|report| report.write_headers(HttpHost(request), set));
+    }
+}
+
+pub fn finish<M: OurModule>(request: Request<'_, M>) {
+    if let Some(session) = request.state().filter(|_| request.is_main()) {
+        session.finish(HttpHost(request));
+    }
+}

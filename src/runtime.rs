@@ -1,0 +1,70 @@
+//! A worker's event loop, as the engine sees it.
+
+use std::{fmt, io};
+
+use limit_traffic_config::{LogLevel, StoreConfig};
+use limit_traffic_core::{Clock, Nanos};
+use limit_traffic_engine::{Runtime, StoreClient, start_redis_client};
+use limit_traffic_nginx::{EventLoop, Level};
+use limit_traffic_system::clock;
+
+#[derive(Clone, Copy)]
+pub struct WorkerRuntime(pub EventLoop);
+
+impl Clock for WorkerRuntime {
+    fn now(&self) -> Nanos {
+        clock::now()
+    }
+
+    fn recent(&self) -> Nanos {
+        clock::at_monotonic(Nanos(self.0.loop_time().wrapping_mul(Nanos::MILLISECOND.0)))
+    }
+
+    fn unix(&self) -> Nanos {
+        clock::unix()
+    }
+}
+
+impl Runtime for WorkerRuntime {
+    fn log(&self, level: LogLevel, message: fmt::Arguments<'_>) {
+        self.0.log().write(nginx_level(level), message);
+    }
+
+    fn later(&self, job: Box<dyn FnOnce()>) {
+        self.0.later(job);
+    }
+
+    fn flush_soon(&self) {
+        self.0.flush_soon();
+    }
+
+    fn worker_number(&self) -> usize {
+        self.0.worker_number()
+    }
+
+    fn is_exiting(&self) -> bool {
+        self.0.is_exiting()
+    }
+
+    fn connect(&self, store: &StoreConfig) -> io::Result<Box<dyn StoreClient>> {
+        let waker = self.0.remote_waker()?;
+        #[cfg(feature = "panic-test")]
+        let panics = std::cell::Cell::new(store.name.is("panic"));
+        start_redis_client(&store.client, move || {
+            waker.wake();
+            #[cfg(feature = "panic-test")]
+            assert!(!panics.take(), "a test asked for a panic");
+        })
+    }
+}
+
+pub fn nginx_level(level: LogLevel) -> Level {
+    match level {
+        LogLevel::Alert => Level::Alert,
+        LogLevel::Critical => Level::Critical,
+        LogLevel::Error => Level::Error,
+        LogLevel::Warn => Level::Warn,
+        LogLevel::Notice => Level::Notice,
+        LogLevel::Info => Level::Info,
+    }
+}
