@@ -72,15 +72,15 @@ unsafe impl Module for LimitTraffic {
     }
 
     fn rewrite(request: Request<'_, Self>) -> Next {
-        if request.is_main() { phases::admit(request, Stage::Rewrite) } else { Next::Continue }
+        phases::admit_main(request, Stage::Rewrite)
     }
 
     fn access(request: Request<'_, Self>) -> Next {
-        phases::admit(request, Stage::Access)
+        phases::admit_access(request)
     }
 
     fn pre_content(request: Request<'_, Self>) -> Next {
-        if request.is_main() { phases::admit(request, Stage::PreContent) } else { Next::Continue }
+        phases::admit_main(request, Stage::PreContent)
     }
 
     fn on_failure(request: Request<'_, Self>) {

@@ -2,7 +2,7 @@
 
 use limit_traffic_config::{Config, Stage};
 use limit_traffic_core::Clock;
-use limit_traffic_engine::{Host, NoMemory, Progress, Session};
+use limit_traffic_engine::{Host, NoMemory, Plan, Progress, Session};
 use limit_traffic_nginx::{Next, Phase, Request};
 use limit_traffic_system::clock;
 
@@ -18,14 +18,30 @@ pub fn in_use(config: &Config) -> Vec<Phase> {
     deciding.iter().filter(|(stage, _)| is_used(stage)).map(|(_, phase)| *phase).chain(log).collect()
 }
 
-/// Applies the limits that the request's location has in `phase`. nginx calls it again after each wait.
-pub fn admit<M: OurModule>(request: Request<'_, M>, phase: Stage) -> Next {
+/// The rewrite and precontent phases limit only a client's own request.
+pub fn admit_main<M: OurModule>(request: Request<'_, M>, phase: Stage) -> Next {
+    if !request.is_main() {
+        return Next::Continue;
+    }
+    run(request, phase, |session, host, plan| session.admit(host, plan, phase))
+}
+
+pub fn admit_access<M: OurModule>(request: Request<'_, M>) -> Next {
+    run(request, Stage::Access, Session::admit_access)
+}
+
+/// Applies the limits that the request's location has in `phase`. nginx comes back after each wait.
+fn run<'r, M: OurModule>(
+    request: Request<'r, M>,
+    phase: Stage,
+    admit: impl FnOnce(&'r Session<'r>, HttpHost<'r, M>, &'r Plan) -> Progress,
+) -> Next {
     let Some(plan) = request.location().merged.plan.get().filter(|plan| plan.has_limits(phase)) else {
         return Next::Continue;
     };
     let Ok(session) = request.state_or_default() else { return Next::Respond(500) };
     let host = HttpHost(request);
-    match session.admit(host, plan, phase) {
+    match admit(session, host, plan) {
         Progress::Continue => Next::Continue,
         Progress::Refuse(status) => Next::Respond(status),
         Progress::Sleep(moment) => {

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use limit_traffic_core::{Admission, Key, Mode, Nanos, Outcome, Receipt, Usage, Verdict};
+use limit_traffic_core::{Key, Mode, Nanos, Outcome, Verdict};
 
 use crate::check::RequestCheck;
 use crate::host::RequestId;
@@ -33,24 +33,23 @@ impl<'r> Decision<'r> {
     }
 }
 
-/// The short record of the usual decision: a request has passed its one plain limit. Most are never asked about.
+/// The short record of the usual decision: a request has met one plain limit. Most are never asked about.
 #[derive(Clone, Copy)]
-pub struct LonePass<'r> {
+pub struct LoneDecision<'r> {
     pub stage: &'r StagePlan,
     pub request: RequestId,
     pub made_at: Nanos,
     pub text: &'r [u8],
     pub key: Key,
-    pub usage: Usage,
-    pub receipt: Receipt,
+    pub outcome: Outcome,
 }
 
-impl<'r> LonePass<'r> {
+impl<'r> LoneDecision<'r> {
     /// The check that the general path would have recorded.
     pub fn check(&self) -> RequestCheck<'r> {
-        let Self { stage, text, key, usage, receipt, .. } = *self;
-        let limit = &stage.plain.as_ref().expect("only a plain stage has a lone pass").first;
-        let reservation = limit.reservation(key, Outcome { ruling: Admission::PASS, usage, receipt });
+        let Self { stage, text, key, outcome, .. } = *self;
+        let limit = &stage.plain.as_ref().expect("only a plain stage has a lone decision").first;
+        let reservation = limit.reservation(key, outcome);
         RequestCheck { reservation, entry: &stage.entries[0], text, rule: None }
     }
 }

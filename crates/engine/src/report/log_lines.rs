@@ -58,12 +58,12 @@ fn log_check<'r>(host: impl Host<'r>, check: &RequestCheck<'_>, level: LogLevel)
         (Admission::Admit(_), Limit::Rate(rate)) => {
             write(format_args!("delaying request{dry}, excess: {},", Thousandths(rate.excess(outcome.usage))));
         }
-        (Admission::Admit(_), _) => write(format_args!("delaying connection{dry}{comma}")),
+        (Admission::Admit(_), Limit::Concurrency(_)) => write(format_args!("delaying connection{dry}{comma}")),
         (_, Limit::Rate(rate)) => {
             write(format_args!("limiting requests{dry}, excess: {}", Thousandths(rate.excess(outcome.usage))));
         }
         (_, Limit::Concurrency(_)) => write(format_args!("limiting connections{dry}{comma}")),
-        (_, _) => write(format_args!("limiting quota{dry}{comma}")),
+        (_, Limit::Quota(_)) => write(format_args!("limiting quota{dry}{comma}")),
     }
 }
 

@@ -18,20 +18,24 @@ use crate::ticket::Ticket;
 
 impl<'r> Session<'r> {
     /// Applies the limits that `plan` has in `phase`, or goes on with them after a wait.
+    #[inline(never)]
     pub fn admit(&self, host: impl Host<'r>, plan: &'r Plan, phase: Stage) -> Progress {
-        let stages = plan.stages(phase);
-        if let [stage] = stages
+        self.admit_stages(host, plan, plan.stages(phase)).unwrap_or_else(|Failed| self.fail(host.id()))
+    }
+
+    /// Does as [`admit`](Self::admit) in the access phase, where most requests meet just one limit.
+    pub fn admit_access(&self, host: impl Host<'r>, plan: &'r Plan) -> Progress {
+        if let [stage] = plan.stages(Stage::Access)
             && let Some(plain) = stage.plain.as_ref().filter(|plain| plain.others.is_empty() && self.is_new())
             && let Some(progress) = self.admit_alone(host, plan, stage, plain)
         {
             return progress;
         }
-        self.admit_stages(host, plan, stages).unwrap_or_else(|Failed| self.fail(host.id()))
+        self.admit(host, plan, Stage::Access)
     }
 
-    #[inline(never)]
     fn admit_stages(&self, host: impl Host<'r>, plan: &'r Plan, stages: &'r [StagePlan]) -> Result<Progress, Failed> {
-        self.write_out_pass(host.arena())?;
+        self.write_out(host.arena())?;
         if self.latest_wait.get().is_some()
             && let Some(progress) = self.resume(host, plan)?
         {

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use limit_traffic_core::Outcome;
+use limit_traffic_core::Admission;
 use limit_traffic_core::internal::Decidable;
 
 use super::parameters::Failed;
@@ -10,12 +10,13 @@ use super::progress::Progress;
 use super::state::Session;
 use crate::arena::Arena;
 use crate::check::RequestCheck;
-use crate::decision::LonePass;
+use crate::decision::LoneDecision;
 use crate::host::Host;
 use crate::plan::{PlainStage, Plan, StagePlan};
 
 impl<'r> Session<'r> {
     /// A new session meets a phase with one limit. `None` leaves it undecided.
+    #[inline(always)]
     pub(super) fn admit_alone(
         &self,
         host: impl Host<'r>,
@@ -31,23 +32,38 @@ impl<'r> Session<'r> {
         if plain.first.is_banned(key, &host) {
             return None;
         }
-        let outcome @ Outcome { usage, receipt, .. } = plain.first.commit(key, &host);
+        let place = host.arena().reserve().ok()?;
+        let outcome = plain.first.commit(key, &host);
+        let lone = place.write(LoneDecision { stage, request: host.id(), made_at: host.recent(), text, key, outcome });
         self.applied.set(plain.ends);
-        if outcome.ruling.passes()
-            && plain.has_no_sequel
-            && let Ok(place) = host.arena().reserve()
-        {
-            let (request, made_at) = (host.id(), host.recent());
-            self.lone_pass.set(Some(place.write(LonePass { stage, request, made_at, text, key, usage, receipt })));
+        if outcome.ruling.passes() && plain.has_no_sequel {
+            self.lone.set(Some(lone));
             return Some(Progress::Continue);
         }
-        let (mut reservation, arena) = (plain.first.reservation(key, outcome), host.arena());
-        let (Ok(place), Ok(check)) = (arena.reserve(), arena.reserve()) else {
-            reservation.revoke(&host);
-            return Some(self.fail(host.id()));
+        Some(self.follow_up(host, plan, plain, lone))
+    }
+
+    /// Acts on a lone decision that is more than a pass.
+    #[inline(never)]
+    fn follow_up(
+        &self,
+        host: impl Host<'r>,
+        plan: &'r Plan,
+        plain: &PlainStage,
+        lone: &'r LoneDecision<'r>,
+    ) -> Progress {
+        let (stage, settings) = (lone.stage, &lone.stage.entries[0].settings);
+        let is_refused = matches!(lone.outcome.ruling, Admission::Refuse(_));
+        if is_refused && plain.has_no_sequel && !stage.may_ban && !host.logs(settings.log_level) {
+            self.lone.set(Some(lone));
+            self.close(lone.request);
+            return Progress::Refuse(settings.status);
+        }
+        let (Ok(place), Ok(check)) = (host.arena().reserve(), host.arena().reserve()) else {
+            lone.check().revoke(&host);
+            return self.fail(lone.request);
         };
-        let check = check.write(RequestCheck { reservation, entry: &stage.entries[0], text, rule: None });
-        Some(self.conclude(place, host, plan, stage, slice::from_mut(check)))
+        self.conclude(place, host, plan, stage, slice::from_mut(check.write(lone.check())))
     }
 
     /// The charged checks of a stage, if all its limits admit the request. Otherwise nothing is charged.

@@ -10,7 +10,7 @@ use limit_traffic_core::Nanos;
 use crate::arena::{Arena, NoMemory};
 use crate::backend::Inquiry;
 use crate::check::RequestCheck;
-use crate::decision::{Decision, LonePass};
+use crate::decision::{Decision, LoneDecision};
 use crate::host::RequestId;
 use crate::plan::{Plan, StagePlan};
 use crate::report::Report;
@@ -55,7 +55,7 @@ pub struct Session<'r> {
     pub(super) applied: Cell<StageSet>,
     pub(super) latest_decision: Cell<Option<&'r Decision<'r>>>,
     /// The first decision, until something needs its full record.
-    pub(super) lone_pass: Cell<Option<&'r LonePass<'r>>>,
+    pub(super) lone: Cell<Option<&'r LoneDecision<'r>>>,
     pub(super) latest_wait: Cell<Option<&'r Wait<'r>>>,
     pub(super) holds_anything: Cell<bool>,
     may_have_headers: Cell<bool>,
@@ -82,13 +82,16 @@ impl<'r> Session<'r> {
         decision
     }
 
-    /// Makes the lone pass, if there is one, a decision like any other.
-    pub(super) fn write_out_pass(&self, arena: impl Arena<'r>) -> Result<(), NoMemory> {
-        if let Some(pass) = self.lone_pass.get() {
-            let check = slice::from_ref(arena.keep(pass.check())?);
-            self.record(arena.reserve()?, pass.stage, pass.request, pass.made_at, check);
-            self.lone_pass.set(None);
-        }
+    /// Makes the lone decision, if there is one, a decision like any other.
+    pub(super) fn write_out(&self, arena: impl Arena<'r>) -> Result<(), NoMemory> {
+        self.lone.get().map_or(Ok(()), |lone| self.record_in_full(lone, arena))
+    }
+
+    #[inline(never)]
+    fn record_in_full(&self, lone: &LoneDecision<'r>, arena: impl Arena<'r>) -> Result<(), NoMemory> {
+        let check = slice::from_ref(arena.keep(lone.check())?);
+        self.record(arena.reserve()?, lone.stage, lone.request, lone.made_at, check);
+        self.lone.set(None);
         Ok(())
     }
 
@@ -117,13 +120,14 @@ impl<'r> Session<'r> {
     pub fn close(&self, request: RequestId) {
         if request == RequestId::MAIN && self.state.get() == State::Open {
             self.state.set(State::Refused);
-            self.may_have_headers.update(|may| may | self.decisions().any(|it| it.stage.headers.retry_after));
+            let mut stages = self.lone.get().map(|it| it.stage).into_iter().chain(self.decisions().map(|it| it.stage));
+            self.may_have_headers.update(|may| may || stages.any(|stage| stage.headers.retry_after));
         }
     }
 
     /// What has been decided so far, for headers and variables.
     pub fn report(&self, arena: impl Arena<'r>) -> Result<Report<'r>, NoMemory> {
-        self.write_out_pass(arena)?;
+        self.write_out(arena)?;
         Ok(Report::new(self.latest_decision.get(), self.state.get() == State::Refused))
     }
 }

@@ -8,7 +8,9 @@ const ZONES: &str = "req_zone $k zone=fast:1m rate=20r/s; req_zone $k zone=slow:
     count_zone $k zone=log:1m limit=5 window=1s algorithm=log; conn_zone $none zone=idle:1m;
     conn_zone $none zone=stock_idle:1m;";
 
-const LOCATIONS: [&str; 10] = [
+const LOCATIONS: [&str; 12] = [
+    "req zone=slow burst=1; log_level info;",
+    "count zone=fixed status=429; log_level info; headers off;",
     "req zone=slow;",
     "req zone=slow burst=3;",
     "req zone=strict burst=1 nodelay;",
@@ -47,7 +49,8 @@ fn transcript(world: &'static World, mut seed: u64) -> Vec<String> {
 
 #[test]
 fn both_paths_decide_and_report_alike() {
-    let with_headers = LOCATIONS.map(|location| format!("headers x-ratelimit draft12 retry-after; {location}"));
+    let with_headers = LOCATIONS
+        .map(|location| format!("{} headers x_ratelimit retry_after draft12;", location.replace("headers off;", "")));
     for (seed, location) in (1..).zip(with_headers.iter().map(String::as_str).chain(LOCATIONS)) {
         let plain = world(&format!("{ZONES} {location}"));
         let general = world(&format!("{ZONES} {location} conn zone=idle max=1; conn stock_idle 1;"));

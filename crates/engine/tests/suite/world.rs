@@ -175,7 +175,10 @@ impl Request {
     }
 
     pub fn progress(self, phase: Stage) -> Progress {
-        self.session.admit(self, &self.world.plan, phase)
+        match phase {
+            Stage::Access => self.session.admit_access(self, &self.world.plan),
+            _ => self.session.admit(self, &self.world.plan, phase),
+        }
     }
 
     pub fn admit_in(self, phase: Stage) -> String {
@@ -247,8 +250,8 @@ impl Host<'static> for Request {
         self.now() - self.began
     }
 
-    fn logs(self, _: LogLevel) -> bool {
-        true
+    fn logs(self, level: LogLevel) -> bool {
+        level < LogLevel::Info
     }
 
     fn log(self, level: LogLevel, message: fmt::Arguments<'_>) {
