@@ -23,6 +23,7 @@ def _measure(setup: Setup, rows: Sequence[str]) -> Iterator[Line]:
             "governor": figure(nanoseconds["governor"]),
             "our rate": figure(nanoseconds["rate"]),
             "our rate / governor": ratio(nanoseconds["rate"], nanoseconds["governor"]),
+            "our rate, by Throttle": figure(nanoseconds["throttle"]),
             "our quota": figure(nanoseconds["quota"]),
         }
 
