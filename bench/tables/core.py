@@ -49,7 +49,7 @@ CORE = Table(
     """Criterion's median for one passing decision through the public API, on one thread, for a key
     drawn at random. Beside it is the keyed limiter of the `governor` crate, which serves one
     process and grows as it needs. Both hash the key and read a clock each time: `governor` the
-    processor's counter, ours `Instant`.""",
+    processor's counter, ours `CLOCK_MONOTONIC`.""",
     list(TITLES),
     _measure,
 )

@@ -43,8 +43,10 @@ has_all(
 my @parameters = (
     $config =~ /"([a-z_]+=)"/g,
     (map { /"([a-z_]+)"/g } grep { /="/ } $config =~ /&\[((?:\s*"[a-z_]+=?",?)+)\s*\]/g),
+    $config =~ /\boptional\(&\["([a-z_]+)"\]/g,
     $config =~ /\bb"([a-z][a-z0-9_]*)"/g,
     source_of('crates/core/src/limiter/quota.rs') =~ /Self::\w+ => "(\w+)"/g,
+    source_of('crates/core/src/parameters.rs') =~ /: &str = "(\w+)"/g,
 );
 has_all(
     'parameters', [qw(rate= ban_after= nodelay dry_run unlimited draft12 sliding)],
