@@ -63,6 +63,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod adaptive;
 mod ban;
 mod check;
 mod combine;
@@ -115,6 +116,7 @@ pub use RecordTag as Meaning;
 /// crate's interface and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::adaptive::{Bounds, Estimates, Probe, Sample};
     pub use crate::ban::{Ban, BanPolicy};
     pub use crate::combine::decide_together;
     pub use crate::decidable::Decidable;

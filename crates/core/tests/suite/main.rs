@@ -2,6 +2,7 @@
 #![cfg(not(loom))]
 
 mod absorb;
+mod adaptive;
 mod bans;
 mod calendar;
 mod capacity;
