@@ -78,6 +78,7 @@ mod memory;
 #[doc(hidden)]
 pub mod parameters;
 mod query;
+mod queue;
 mod stats;
 mod sync;
 mod system_clock;
@@ -127,6 +128,9 @@ pub mod internal {
     pub use crate::memory::{Atomics, Shared};
     pub use crate::parameters;
     pub use crate::query::{Query, QueryError};
+    pub use crate::queue::{
+        Arrival, Occupancy, Order, Place, Position, Queues, Transaction, TransactionalMemory, TurnedAway, Workers,
+    };
     pub use crate::stats::{Counters, Directory, Label, Labels, Tally, TextCell, Top};
     pub use crate::sync::SWAP_IS_INLINE;
     pub use crate::table::Census;

@@ -1,5 +1,6 @@
 //! The ranges, defaults and forms of a limit's parameters, which directives and rules files share.
 
+use crate::adaptive::Bounds;
 use crate::units::parse_count;
 use crate::{Algorithm, Nanos};
 
@@ -41,6 +42,8 @@ macro_rules! range {
 
 /// A concurrency limit's constant `max`.
 pub const MAX: Range = range!(1, 1_000_000);
+/// A concurrency limit's `queue`. It is also how many requests the queues of one zone hold, waiting or in progress.
+pub const QUEUE: Range = range!(0, 100_000);
 /// The `status` of a refusal.
 pub const STATUS: Range = Range { form: STATUS_FORM, json_form: STATUS_FORM, ..range!(400, 599) };
 const STATUS_FORM: &str = "between 400 and 599";
@@ -55,6 +58,10 @@ pub const fn limit(algorithm: Algorithm) -> Range {
 
 /// The `unit_delay` of a concurrency limit that names none.
 pub const DEFAULT_UNIT_DELAY: Nanos = Nanos::from_millis(500);
+/// The `queue_timeout` of a queue that names none.
+pub const DEFAULT_QUEUE_TIMEOUT: Nanos = Nanos::from_secs(30);
+/// The `floor` and `ceiling` of `max=auto` where none is named.
+pub const DEFAULT_BOUNDS: Bounds = Bounds { floor: 1, ceiling: 1000 };
 /// The `cost` of a request where none is named.
 pub const DEFAULT_COST: u64 = 1;
 
@@ -84,6 +91,11 @@ pub fn parse_burst(text: &[u8]) -> Option<u64> {
 /// Reads a number that nginx would accept: one that has not overflowed.
 pub fn parse_max(text: &[u8]) -> Option<u64> {
     parse_count(text).filter(|number| i64::try_from(*number).is_ok())
+}
+
+/// Reads a `priority`, which may be negative.
+pub fn parse_priority(text: &[u8]) -> Option<i64> {
+    str::from_utf8(text).ok()?.parse().ok()
 }
 
 /// Reads a [`STATUS`].

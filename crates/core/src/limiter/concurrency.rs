@@ -49,6 +49,12 @@ impl ConcurrencyLimit {
         Self::new(max, 0, Nanos::ZERO)
     }
 
+    /// How many run at once without a wait.
+    #[doc(hidden)]
+    pub fn max(&self) -> u64 {
+        self.max
+    }
+
     /// How many slots there are.
     pub(crate) fn slots(&self) -> u64 {
         if self.max == 0 { 0 } else { self.max.saturating_add(self.burst) }
