@@ -4,8 +4,8 @@ use std::fmt;
 
 use limit_traffic_config::{Expression, LogLevel};
 use limit_traffic_core::{Clock, Nanos};
-use limit_traffic_engine::{Arena, Host, Network, NoMemory, RequestId};
-use limit_traffic_nginx::{Pool, Request};
+use limit_traffic_engine::{Arena, Attempt, Host, Network, NoMemory, RequestId};
+use limit_traffic_nginx::{Pool, Request, UpstreamTry};
 
 use crate::conf::OurModule;
 use crate::runtime::{WorkerRuntime, nginx_level};
@@ -52,6 +52,18 @@ impl<'r, M: OurModule> Host<'r> for HttpHost<'r, M> {
 
     fn id(self) -> RequestId {
         if self.0.is_main() { RequestId::MAIN } else { RequestId(self.0.id()) }
+    }
+
+    fn token(self) -> u64 {
+        self.0.id() as u64
+    }
+
+    fn attempts(self) -> impl Iterator<Item = Attempt> {
+        self.0.upstream_tries().map(|attempt| match attempt {
+            UpstreamTry::Server(0) => Attempt::Unanswered,
+            UpstreamTry::Server(status) => Attempt::Answered(status),
+            UpstreamTry::NoServer => Attempt::Cached,
+        })
     }
 
     fn age(self) -> Nanos {

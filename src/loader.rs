@@ -58,14 +58,21 @@ pub fn finish<M: OurModule>(conf: Conf<'_, M>, main: &MainConf) -> Result<(), Co
     Ok(())
 }
 
-pub fn merge<M: OurModule>(conf: Conf<'_, M>, loaded: &Loaded, parent: &LocationConf, child: &LocationConf) {
+pub fn merge<M: OurModule>(
+    conf: Conf<'_, M>,
+    loaded: &Loaded,
+    parent: &LocationConf,
+    child: &LocationConf,
+) -> Result<(), ConfError> {
     let (config, mut level) = (loaded.engine.config(), child.level.borrow_mut());
     level.inherit(&parent.level.borrow(), config, conf.is_inner_block());
     if level.serves_api() {
         conf.serve_content();
     }
-    child.merged.location.get_or_init(|| level.location(config));
+    let location = level.location(config).map_err(to_conf_error)?;
+    child.merged.location.get_or_init(|| location);
     loaded.unplanned.borrow_mut().push(Rc::clone(&child.merged));
+    Ok(())
 }
 
 fn to_owned(directive: &nginx::Directive<'_>) -> Directive {

@@ -51,8 +51,7 @@ unsafe impl Module for LimitTraffic {
         parent: &LocationConf,
         child: &LocationConf,
     ) -> Result<(), ConfError> {
-        loader::merge(conf, main.loaded(), parent, child);
-        Ok(())
+        loader::merge(conf, main.loaded(), parent, child)
     }
 
     fn postconfiguration(_: Conf<'_, Self>, main: &MainConf) -> Result<Vec<Phase>, ConfError> {
@@ -91,12 +90,16 @@ unsafe impl Module for LimitTraffic {
         api::serve(request, responder);
     }
 
-    fn has_headers(session: &Session<'_>) -> bool {
-        session.may_have_headers()
+    fn needs_header_filter(session: &Session<'_>) -> bool {
+        session.needs_response()
     }
 
     fn header_filter<'r>(request: Request<'r, Self>, session: &'r Session<'r>) {
-        phases::write_headers(request, session);
+        phases::start_response(request, session);
+    }
+
+    fn upstream_read<'r>(request: Request<'r, Self>, session: &'r Session<'r>) {
+        session.end_upstream(HttpHost(request));
     }
 
     fn read_variable<'r>(request: Request<'r, Self>, variable: &Variable) -> Result<Option<&'r [u8]>, NoMemory> {
@@ -123,5 +126,9 @@ unsafe impl Module for LimitTraffic {
 
     fn remote_wake(event_loop: EventLoop, main: &MainConf) {
         worker::deliver(event_loop, &main.loaded().engine);
+    }
+
+    fn peer_wake(_: EventLoop, main: &MainConf) {
+        main.loaded().engine.deliver_news();
     }
 }

@@ -50,6 +50,7 @@ fn run<'r, M: OurModule>(
             // Counting from a moment keeps waiting requests in their order, however far the loop's time lags.
             Next::Sleep((moment - host.recent()).ceil_millis())
         }
+        Progress::Park(moment) => Next::Park((moment - host.recent()).ceil_millis()),
         Progress::Suspend(ticket) => {
             let (suspension, waker) = request.suspend();
             ticket.when_ready(move || waker.wake());
@@ -65,7 +66,11 @@ pub fn fail<M: OurModule>(request: Request<'_, M>) {
     }
 }
 
-pub fn write_headers<'r, M: OurModule>(request: Request<'r, M>, session: &Session<'r>) {
+pub fn start_response<'r, M: OurModule>(request: Request<'r, M>, session: &Session<'r>) {
+    // If there is no memory to watch the upstream, the slot is freed when the request ends.
+    if session.start_response(HttpHost(request)) && request.watch_upstream().is_ok_and(|is_reading| !is_reading) {
+        session.end_upstream(HttpHost(request));
+    }
     if request.is_main() {
         let set = |name, value| request.set_header(name, value).map_err(|_| NoMemory);
         // A response without them is better than none.

@@ -3,10 +3,11 @@
 use std::{fmt, io};
 
 use limit_traffic_config::{LogLevel, StoreConfig};
+use limit_traffic_core::internal::Workers;
 use limit_traffic_core::{Clock, Nanos};
 use limit_traffic_engine::{Runtime, StoreClient, start_redis_client};
 use limit_traffic_nginx::{EventLoop, Level};
-use limit_traffic_system::clock;
+use limit_traffic_system::{clock, random_secret};
 
 #[derive(Clone, Copy)]
 pub struct WorkerRuntime(pub EventLoop);
@@ -22,6 +23,12 @@ impl Clock for WorkerRuntime {
 
     fn unix(&self) -> Nanos {
         clock::unix()
+    }
+}
+
+impl Workers for WorkerRuntime {
+    fn wake(&self, address: u64) {
+        self.0.wake_peer(address);
     }
 }
 
@@ -44,6 +51,14 @@ impl Runtime for WorkerRuntime {
 
     fn is_exiting(&self) -> bool {
         self.0.is_exiting()
+    }
+
+    fn listen_to_workers(&self) -> io::Result<u64> {
+        self.0.listen_to_peers(random_secret()? as u64)
+    }
+
+    fn unpark(&self, token: u64) {
+        self.0.unpark(token as usize);
     }
 
     fn connect(&self, store: &StoreConfig) -> io::Result<Box<dyn StoreClient>> {

@@ -28,6 +28,8 @@ pub enum ConfigError {
     Conflict(Word, Word),
     #[error("\"{0}\" needs the \"{1}\" parameter")]
     Needs(Word, &'static str),
+    #[error("a request can wait in only one queue in a phase, but zone \"{0}\" has one beside zone \"{1}\"")]
+    TwoQueues(Word, Word),
     #[error("zone \"{0}\" is too small")]
     ZoneTooSmall(Word),
     #[error("{0} \"{1}\" is already bound to key \"{2}\"")]

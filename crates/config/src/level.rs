@@ -6,7 +6,8 @@ use limit_traffic_core::Mode;
 
 use crate::settings::Settings;
 use crate::{
-    ApiOptions, Config, Headers, LimitDirective, Location, LocationLimit, LogLevel, Stage, StageSet, Word, ZoneKind,
+    ApiOptions, Config, ConfigError, Headers, LimitDirective, Location, LocationLimit, LogLevel, Stage, StageSet, Word,
+    ZoneKind,
 };
 
 const DEFAULT_STATUS: u16 = 503;
@@ -65,19 +66,33 @@ impl Level {
     }
 
     /// The limits and settings of this level, once it has inherited.
-    pub fn location(&self, config: &Config) -> Location {
+    pub fn location(&self, config: &Config) -> Result<Location, ConfigError> {
+        self.check_queues(config)?;
         let has_after_wait = self.limits.iter().any(|index| config.limits[*index].stage == Stage::AfterWait);
         let limits = self.limits.iter().map(|index| self.limit(*index, &config.limits[*index], has_after_wait));
-        Location {
+        Ok(Location {
             limits: limits.collect(),
             headers: self.settings.headers.unwrap_or(Headers { retry_after: true, ..Headers::default() }),
             address_prefix: self.settings.address_prefix.unwrap_or(DEFAULT_ADDRESS_PREFIX),
             api: self.api.clone(),
+        })
+    }
+
+    /// A request would hold a slot of the first queue, unused, for as long as it waits in the second.
+    fn check_queues(&self, config: &Config) -> Result<(), ConfigError> {
+        let queues = self.limits.iter().map(|index| &config.limits[*index]).filter(|limit| limit.has_queue());
+        let name = |limit: &LimitDirective| config.zones[limit.zone].name.clone();
+        for (count, limit) in queues.clone().enumerate() {
+            if let Some(earlier) = queues.clone().take(count).find(|earlier| earlier.stage == limit.stage) {
+                return Err(ConfigError::TwoQueues(name(limit), name(earlier)).at(&limit.position));
+            }
         }
+        Ok(())
     }
 
     fn limit(&self, index: usize, limit: &LimitDirective, has_after_wait: bool) -> LocationLimit {
-        let bit = |stage| StageSet::of(stage, limit.kind);
+        // A queue protects its back end on whatever way a request comes, so no other limit takes its place.
+        let bit = |stage| if limit.queued().is_some() { StageSet::default() } else { StageSet::of(stage, limit.kind) };
         let mut ends = bit(limit.stage) | bit(limit.stage.phase());
         // The two spellings of conn are one kind, but within a location both apply.
         if limit.stage == Stage::Access && !has_after_wait {

@@ -76,7 +76,12 @@ impl<'r> RequestCheck<'r> {
 
     /// The units that it was charged, before any settling.
     pub fn charged(&self) -> u64 {
-        if self.is_granted() { self.reservation.terms.cost } else { 0 }
+        if self.is_granted() && !self.reservation.is_refunded() { self.reservation.terms.cost } else { 0 }
+    }
+
+    /// `None` unless it is a conn limit.
+    pub fn max(&self) -> Option<u64> {
+        if let Limit::Concurrency(limit) = self.limit() { Some(limit.max()) } else { None }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::backend::Backend;
 use crate::plan::{Directive, Plan};
 use crate::runtime::Runtime;
 use crate::store::Store;
-use crate::zone::{OpenError, Roster, Surroundings, Zone, ZoneMemory};
+use crate::zone::{OpenError, Roster, Surroundings, Zone, ZoneMemory, ZoneUses};
 
 /// A configuration's zones and stores. In the master, open each zone and then call
 /// [`take_over`](Self::take_over). In each worker, call [`join`](Self::join) before any request.
@@ -23,24 +23,21 @@ pub struct Engine {
     zones: Vec<OnceCell<Rc<Zone>>>,
     zone_indices: HashMap<Word, usize>,
     directives: Vec<Rc<Directive>>,
-    /// For each zone, the highest constant `cost` among its uses.
-    highest_costs: Vec<u64>,
+    uses: Vec<ZoneUses>,
 }
 
 impl Engine {
     /// An engine whose zones have yet to be opened.
     pub fn new(config: Rc<Config>, runtime: Rc<dyn Runtime>) -> io::Result<Self> {
         let new_store = |store| Store::new(Rc::clone(store), Rc::clone(&runtime)).map(Rc::new);
-        let mut highest_costs = vec![0; config.zones.len()];
-        for limit in &config.limits {
-            highest_costs[limit.zone] = highest_costs[limit.zone].max(limit.cost.constant().unwrap_or(0));
-        }
+        let mut uses = vec![ZoneUses::default(); config.zones.len()];
+        config.limits.iter().for_each(|limit| uses[limit.zone].add(limit));
         Ok(Self {
             stores: config.stores.iter().map(new_store).collect::<io::Result<_>>()?,
             zones: config.zones.iter().map(|_| OnceCell::new()).collect(),
             zone_indices: config.zones.iter().map(|zone| zone.name.clone()).zip(0..).collect(),
             directives: config.limits.iter().map(|limit| Rc::new(Directive::new(Rc::clone(limit)))).collect(),
-            highest_costs,
+            uses,
             config,
             runtime,
         })
@@ -71,7 +68,7 @@ impl Engine {
             runtime: Rc::clone(&self.runtime),
             store: config.store.as_ref().and_then(|name| self.store(name)).cloned(),
             keeps_stats: self.config.has_api,
-            highest_cost: self.highest_costs[index],
+            uses: self.uses[index],
         };
         let previous = previous.and_then(|previous| previous.zone(&config.name)).map(Rc::as_ref);
         let zone = Zone::open(Rc::clone(config), memory, surroundings, previous)?;
@@ -122,6 +119,11 @@ impl Engine {
     /// Takes in what the stores have answered.
     pub fn deliver(&self) {
         self.stores.iter().for_each(|store| store.deliver());
+    }
+
+    /// Resumes the waiters that have got a slot or lost their place. Call it when this worker has been woken.
+    pub fn deliver_news(&self) {
+        self.zones().filter_map(|zone| zone.queues.as_ref()).for_each(|queues| queues.deliver_news(&*self.runtime));
     }
 
     /// Whether exiting now would lose something.

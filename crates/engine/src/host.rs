@@ -16,6 +16,17 @@ impl RequestId {
     pub const MAIN: Self = Self(0);
 }
 
+/// One try at getting a request's response from an upstream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attempt {
+    /// The upstream's status, or the one that stands for its failure.
+    Answered(u16),
+    /// It has sent no header yet.
+    Unanswered,
+    /// It was not asked.
+    Cached,
+}
+
 /// A request, or anything else that limits apply to. `'r` is the life of its memory.
 pub trait Host<'r>: Clock + Copy {
     /// Where its memory comes from.
@@ -29,6 +40,12 @@ pub trait Host<'r>: Clock + Copy {
 
     /// Which request of its session this is.
     fn id(self) -> RequestId;
+
+    /// What [`Runtime::unpark`](crate::Runtime::unpark) knows it by, among all of this worker's requests.
+    fn token(self) -> u64;
+
+    /// Its attempts so far, the oldest first.
+    fn attempts(self) -> impl Iterator<Item = Attempt>;
 
     /// How long ago it began.
     fn age(self) -> Nanos;

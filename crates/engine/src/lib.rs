@@ -25,13 +25,14 @@ mod stats;
 mod store;
 mod store_client;
 mod ticket;
+mod turn;
 mod zone;
 
 pub use address::Network;
 pub use api::{ApiRequest, Reply, Responder, serve_api};
 pub use arena::{Arena, NoMemory};
 pub use engine::Engine;
-pub use host::{Host, RequestId};
+pub use host::{Attempt, Host, RequestId};
 pub use plan::Plan;
 pub use report::{Report, Variable};
 pub use runtime::{Runtime, TICK};

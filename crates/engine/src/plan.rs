@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use limit_traffic_config::{
-    Expression, Headers, LimitDirective, LimitSpec, Location, LocationLimit, Stage, StageSet, ZoneKind,
+    Expression, Headers, LimitDirective, LimitSpec, Location, LocationLimit, QueuedLimit, Stage, StageSet, ZoneKind,
 };
 use limit_traffic_core::{Mode, Nanos};
 
 use crate::backend::{PlainLimit, Terms};
-use crate::zone::Zone;
+use crate::zone::{Zone, ZoneQueues};
 
 /// A limit's directive, with what this worker has learnt about it.
 pub(crate) struct Directive {
@@ -56,8 +56,10 @@ pub(crate) struct StagePlan {
     pub settles: bool,
     /// Some zone has `ban=`.
     pub may_ban: bool,
-    /// Some limit may hold a conn slot.
+    /// Some limit may hold a conn slot until the request ends.
     pub holds_slots: bool,
+    /// It is one limit with `queue=` or `max=auto`, whose slot belongs to a turn.
+    pub is_queued: bool,
 }
 
 /// A stage whose limits are all plain, and have one key.
@@ -89,11 +91,17 @@ impl Plan {
             entries.push(PlanEntry::new(zone, directive, *settings, &entries));
         }
         let mut phases: [Vec<StagePlan>; Stage::ALL.len()] = Default::default();
+        let mut queued: Vec<_> = entries.extract_if(.., |entry| entry.queued().is_some()).collect();
         for stage in Stage::ALL {
             let entries: Box<[_]> = entries.extract_if(.., |entry| entry.directive.config.stage == stage).collect();
             if !entries.is_empty() {
                 phases[stage.phase() as usize].push(StagePlan::new(entries, location.headers));
             }
+        }
+        // These come last, and the one that may wait first among them, so that no slot is held during another wait.
+        queued.sort_by_key(|entry| !entry.directive.config.has_queue());
+        for entry in queued {
+            phases[entry.directive.config.stage as usize].push(StagePlan::new([entry].into(), location.headers));
         }
         Self { phases: phases.map(Vec::into_boxed_slice) }
     }
@@ -125,6 +133,11 @@ impl PlanEntry {
             _ => None,
         };
         Self { zone, directive, settings, key, key_group, terms }
+    }
+
+    /// The limit and its zone's queues, if it has `queue=` or `max=auto`.
+    pub fn queued(&self) -> Option<(&QueuedLimit, &ZoneQueues)> {
+        self.directive.config.queued().zip(self.zone.queues.as_ref())
     }
 }
 
@@ -166,7 +179,8 @@ impl StagePlan {
                 directive.settle.is_some() || matches!(directive.spec, LimitSpec::Concurrency { .. } | LimitSpec::Rules)
             }),
             may_ban: any(|entry, _| entry.zone.config.ban.is_some()),
-            holds_slots: any(|entry, _| entry.zone.config.spec.has_slots()),
+            holds_slots: any(|entry, _| entry.zone.config.spec.has_slots() && entry.queued().is_none()),
+            is_queued: any(|entry, _| entry.queued().is_some()),
             entries,
         };
         Self { plain: PlainStage::new(&stage), ..stage }

@@ -3,7 +3,8 @@
 use std::{fmt, io};
 
 use limit_traffic_config::{LogLevel, StoreConfig};
-use limit_traffic_core::{Clock, Nanos};
+use limit_traffic_core::Nanos;
+use limit_traffic_core::internal::Workers;
 
 use crate::store_client::StoreClient;
 
@@ -12,7 +13,7 @@ use crate::store_client::StoreClient;
 pub const TICK: Nanos = Nanos::from_millis(250);
 
 /// One worker's event loop, clock and log.
-pub trait Runtime: Clock {
+pub trait Runtime: Workers {
     /// Writes a line that concerns no one request. Text from outside comes escaped.
     fn log(&self, level: LogLevel, message: fmt::Arguments<'_>);
 
@@ -27,6 +28,12 @@ pub trait Runtime: Clock {
 
     /// Whether this worker only finishes its requests.
     fn is_exiting(&self) -> bool;
+
+    /// The address by which any worker can have [`Engine::deliver_news`](crate::Engine::deliver_news) called in this one.
+    fn listen_to_workers(&self) -> io::Result<u64>;
+
+    /// Soon ends the [`Park`](crate::Progress::Park) of the request with this token, if it is parked.
+    fn unpark(&self, token: u64);
 
     /// A client of the store, for whose answers the loop calls [`Engine::deliver`](crate::Engine::deliver).
     fn connect(&self, store: &StoreConfig) -> io::Result<Box<dyn StoreClient>>;

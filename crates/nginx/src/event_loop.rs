@@ -22,6 +22,7 @@ pub enum Event {
     Tick,
     Flush,
     RemoteWake,
+    PeerWake,
 }
 
 type Listener = fn(EventLoop, Event);

@@ -28,7 +28,7 @@ unsafe extern "C" fn filter<M: Module>(raw: *mut ngx_http_request_t) -> ngx_int_
         std::hint::assert_unchecked(!(*raw).pool.is_null());
         Request::<M>::from_raw(raw)
     };
-    match guard(|| request.log(), || request.state().filter(|state| M::has_headers(state))) {
+    match guard(|| request.log(), || request.state().filter(|state| M::needs_header_filter(state))) {
         Some(Some(state)) => add_headers(request, state),
         _ => next_filter(request),
     }

@@ -14,8 +14,9 @@
 //!
 //! - Every callback works for any lifetime, so nothing borrowed from a request (`'r`) or from the parser (`'c`)
 //!   outlives it. What may be kept is owned, and checks at each use that its request or configuration is still there.
-//! - No call runs a request, or ends one that a callback is using. A [`Waker`] or a [`Responder`] only posts an
-//!   event. Only [`EventLoop::remote_waker`] can end other requests.
+//! - No call runs a request, or ends one that a callback is using. A [`Waker`], a [`Responder`] and
+//!   [`EventLoop::unpark`] only post an event. Only the two calls that take a connection, [`EventLoop::remote_waker`]
+//!   and [`EventLoop::listen_to_peers`], can end other requests.
 //! - Only [`RemoteWaker`] reaches nginx from another thread. No other handle is `Send`.
 //! - A panic in a callback is caught and logged, and fails only that request or configuration.
 //!
@@ -37,7 +38,9 @@ mod header_filter;
 mod lifecycle;
 mod log;
 mod module;
+mod parked;
 mod pause;
+mod peers;
 mod phases;
 mod pool;
 mod raw;
@@ -47,7 +50,9 @@ mod request;
 mod state;
 mod template;
 mod thread;
+mod upstream;
 mod variable;
+mod watch;
 mod zone;
 
 pub use conf::Conf;
@@ -63,6 +68,7 @@ pub use remote_waker::RemoteWaker;
 pub use reply::Reply;
 pub use request::Request;
 pub use template::Template;
+pub use upstream::UpstreamTry;
 pub use zone::ZONE_VARIANTS;
 
 /// What [`export_module!`] expands to.

@@ -145,5 +145,6 @@ fn on_event<M: Module>(event_loop: EventLoop, event: Event) {
         Event::Tick => M::tick(event_loop, &cycle.main),
         Event::Flush => M::flush(event_loop, &cycle.main),
         Event::RemoteWake => M::remote_wake(event_loop, &cycle.main),
+        Event::PeerWake => M::peer_wake(event_loop, &cycle.main),
     }
 }

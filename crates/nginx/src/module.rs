@@ -90,10 +90,13 @@ pub unsafe trait Module: Exported + Sized + 'static {
     fn content(request: Request<'_, Self>, responder: Responder);
 
     /// Whether [`header_filter`](Self::header_filter) has anything to do. It is not called for a request without state.
-    fn has_headers(state: &Self::State<'_>) -> bool;
+    fn needs_header_filter(state: &Self::State<'_>) -> bool;
 
     /// A response's headers are about to be sent. They go out even if this panics.
     fn header_filter<'r>(request: Request<'r, Self>, state: &'r Self::State<'r>);
+
+    /// The response of an upstream that [`Request::watch_upstream`] was called for has been read in full.
+    fn upstream_read<'r>(request: Request<'r, Self>, state: &'r Self::State<'r>);
 
     /// The value of a variable that [`Conf::add_variable`] has added. `None` leaves it unset.
     ///
@@ -122,6 +125,9 @@ pub unsafe trait Module: Exported + Sized + 'static {
 
     /// Some thread has used a [`RemoteWaker`](crate::RemoteWaker).
     fn remote_wake(event_loop: EventLoop, main: &Self::MainConf);
+
+    /// Some worker has called [`EventLoop::wake_peer`] for this one. It may also be called for no reason.
+    fn peer_wake(event_loop: EventLoop, main: &Self::MainConf);
 }
 
 /// Where in a request's life the module can be called.
@@ -145,6 +151,8 @@ pub enum Next {
     Respond(u16),
     /// It calls the same handler again, this many milliseconds after [`EventLoop::loop_time`].
     Sleep(u64),
+    /// The same, or sooner if [`EventLoop::unpark`] is called for the request.
+    Park(u64),
     /// It calls the same handler again when the waker from [`Request::suspend`] is used.
     Suspend(Suspension),
 }

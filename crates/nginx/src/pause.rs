@@ -18,6 +18,7 @@ use nginx_sys::{
 use crate::bit_fields::BitFields;
 use crate::error::NoMemory;
 use crate::event_loop::stop_timer;
+use crate::parked;
 use crate::raw::{OK, SERVER_ERROR};
 use crate::reply::Reply;
 use crate::request::Request;
@@ -114,6 +115,9 @@ struct Pause {
     context: *mut *mut c_void,
     /// A sleep has none.
     suspension: Option<Suspension>,
+    parked: parked::Entry,
+    /// It has ended and its request has not, so it can serve for that request's next pause.
+    is_spare: bool,
 }
 
 /// Pauses the request for a time, counted from the event loop's.
@@ -126,6 +130,21 @@ pub unsafe fn sleep(request: *mut ngx_http_request_t, module_index: usize, milli
     unsafe {
         let pause = begin(request, module_index)?;
         ngx_add_timer(&raw mut (*pause).event, milliseconds.min(LONGEST_SLEEP) as _);
+    }
+    Ok(())
+}
+
+/// Does as [`sleep`], and lets [`EventLoop::unpark`](crate::EventLoop::unpark) end the pause.
+///
+/// # Safety
+///
+/// As for [`begin`].
+pub unsafe fn park(request: *mut ngx_http_request_t, module_index: usize, milliseconds: u64) -> Result<(), NoMemory> {
+    // SAFETY: the caller vouches for the request, whose context is then its pause. The entry is removed when that ends.
+    unsafe {
+        sleep(request, module_index, milliseconds)?;
+        let pause = (*(*request).ctx.add(module_index)).cast::<Pause>();
+        parked::insert(NginxThread::assume(), &raw mut (*pause).parked, request.addr(), &raw mut (*pause).event);
     }
     Ok(())
 }
@@ -164,18 +183,13 @@ pub unsafe fn suspend(
 /// The caller must be the request's phase or content handler, and must return `NGX_DONE` if this succeeds.
 /// `module_index` must be the index of the module's context.
 unsafe fn begin(request: *mut ngx_http_request_t, module_index: usize) -> Result<*mut Pause, NoMemory> {
-    // SAFETY: the request, its connection and their events are valid, and all zeroes is an idle event. nginx runs
-    // the cleanup when the request is terminated or freed, whichever is first.
+    // SAFETY: the request, its connection and their events are valid, and the module's context is null or a pause.
     unsafe {
         let (connection, context) = ((*request).connection, (*request).ctx.add(module_index));
-        let pause = Request::<()>::from_raw(request).pool().reserve::<Pause>()?;
-        let (data, log) = (pause.cast(), (*connection).log);
-        let event = ngx_event_t { handler: Some(on_pause_over), data, log, ..mem::zeroed() };
-        pause.write(Pause { event, request, context, suspension: None });
-
-        let cleanup = ngx_http_cleanup_add(request, 0).as_mut().ok_or(NoMemory)?;
-        cleanup.handler = Some(on_request_end);
-        cleanup.data = data;
+        let latest = (*context).cast::<Pause>();
+        // A request may be parked many times, and must not take more memory each time.
+        let pause = if !latest.is_null() && (*latest).is_spare { latest } else { allocate(request, context)? };
+        (*pause).is_spare = false;
 
         let read = (*connection).read;
         if (*read.bits()).ready() != 0 {
@@ -186,8 +200,44 @@ unsafe fn begin(request: *mut ngx_http_request_t, module_index: usize) -> Result
         }
         (*request).read_event_handler = Some(ngx_http_test_reading);
         (*request).write_event_handler = Some(PAUSED);
-        *context = data;
+        *context = pause.cast();
         Ok(pause)
+    }
+}
+
+/// # Safety
+///
+/// nginx must be processing the request.
+unsafe fn allocate(request: *mut ngx_http_request_t, context: *mut *mut c_void) -> Result<*mut Pause, NoMemory> {
+    // SAFETY: all zeroes is an idle event, and an entry that is not listed. nginx runs the cleanup when the request is
+    // terminated or freed, whichever is first.
+    unsafe {
+        let pause = Request::<()>::from_raw(request).pool().reserve::<Pause>()?;
+        let (data, log) = (pause.cast(), (*(*request).connection).log);
+        let event = ngx_event_t { handler: Some(on_pause_over), data, log, ..mem::zeroed() };
+        pause.write(Pause { event, request, context, suspension: None, parked: mem::zeroed(), is_spare: false });
+
+        let cleanup = ngx_http_cleanup_add(request, 0).as_mut().ok_or(NoMemory)?;
+        cleanup.handler = Some(on_request_end);
+        cleanup.data = data;
+        Ok(pause)
+    }
+}
+
+/// Makes sure that nothing runs the pause's event.
+///
+/// # Safety
+///
+/// The pause must be valid, and the caller on nginx's thread.
+unsafe fn withdraw(pause: *mut Pause) {
+    // SAFETY: each of the three is undone only if it was done.
+    unsafe {
+        let event = &raw mut (*pause).event;
+        stop_timer(event);
+        if (*event.bits()).posted() != 0 {
+            ngx_delete_posted_event(event);
+        }
+        parked::remove(NginxThread::assume(), &raw mut (*pause).parked);
     }
 }
 
@@ -208,9 +258,11 @@ unsafe extern "C" fn on_pause_over(event: *mut ngx_event_t) {
     // event loop is the caller, so nothing else uses the request.
     unsafe {
         let pause = (*event).data.cast::<Pause>();
+        withdraw(pause);
         if !is_current(pause) {
             return;
         }
+        (*pause).is_spare = true;
         let request = (*pause).request;
         let connection = (*request).connection;
         (*(*(*connection).log).data.cast::<ngx_http_log_ctx_t>()).current_request = request;
@@ -233,11 +285,8 @@ unsafe extern "C" fn on_request_end(pause: *mut c_void) {
     let pause = pause.cast::<Pause>();
     // SAFETY: the pause lies in the request's pool, which is freed after its cleanups.
     unsafe {
-        let event = &raw mut (*pause).event;
-        stop_timer(event);
-        if (*event.bits()).posted() != 0 {
-            ngx_delete_posted_event(event);
-        }
+        withdraw(pause);
+        (*pause).is_spare = false;
         if let Some(suspension) = (*pause).suspension.take() {
             suspension.0.pause.set(ptr::null_mut());
         }

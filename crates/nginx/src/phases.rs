@@ -82,6 +82,8 @@ unsafe fn run<M: Module>(raw: *mut ngx_http_request_t, handler: impl FnOnce(Requ
         // SAFETY: this is the request's phase handler, which returns `NGX_DONE` below.
         Some(Next::Sleep(milliseconds)) => unsafe { pause::sleep(raw, module_index::<M>(), milliseconds) },
         // SAFETY: this is the request's phase handler, which returns `NGX_DONE` below.
+        Some(Next::Park(milliseconds)) => unsafe { pause::park(raw, module_index::<M>(), milliseconds) },
+        // SAFETY: this is the request's phase handler, which returns `NGX_DONE` below.
         Some(Next::Suspend(suspension)) => unsafe { pause::suspend(raw, module_index::<M>(), suspension) },
         None => return fail(request),
     };

@@ -2,14 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::{AsFd, FromRawFd};
 use std::sync::OnceLock;
 
-use nginx_sys::{ngx_cycle, ngx_event_t, ngx_free_connection, ngx_get_connection, ngx_handle_read_event};
+use nginx_sys::ngx_event_t;
 
-use crate::bit_fields::BitFields;
 use crate::event_loop::{Event, EventLoop};
-use crate::raw::OK;
+use crate::watch::watch;
 
 /// It is never closed, since another thread may write to it until the process ends.
 static EVENTFD: OnceLock<&File> = OnceLock::new();
@@ -49,36 +48,11 @@ impl EventLoop {
         // SAFETY: the descriptor is new, and nothing else owns it.
         let eventfd = unsafe { File::from_raw_fd(descriptor) };
         // SAFETY: this is a worker's thread, and the file is kept if it is watched.
-        unsafe { watch(&eventfd) }?;
+        unsafe { watch(eventfd.as_fd(), on_readable) }?;
         // A callback within `watch` may have set another one, and this one must stay open all the same.
         let eventfd = &*Box::leak(Box::new(eventfd));
         Ok(RemoteWaker(EVENTFD.get_or_init(|| eventfd)))
     }
-}
-
-/// # Safety
-///
-/// The caller must be on the thread of a process that serves, and must never close a file that is watched.
-unsafe fn watch(eventfd: &File) -> io::Result<()> {
-    // SAFETY: a worker's cycle has connections, each with its two events.
-    unsafe {
-        let log = (*ngx_cycle).log;
-        let connection = ngx_get_connection(eventfd.as_raw_fd(), log);
-        if connection.is_null() {
-            return Err(io::Error::other("no connection is free"));
-        }
-        let read = (*connection).read;
-        (*read).handler = Some(on_readable);
-        (*read).log = log;
-        // Like the master's channel, it is neither closed at shutdown nor reported as left open.
-        (*read.bits()).set_channel(1);
-        if ngx_handle_read_event(read, 0) != OK {
-            ngx_free_connection(connection);
-            (*connection).fd = -1;
-            return Err(io::Error::other("the event loop cannot watch an eventfd"));
-        }
-    }
-    Ok(())
 }
 
 unsafe extern "C" fn on_readable(_: *mut ngx_event_t) {

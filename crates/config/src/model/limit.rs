@@ -3,7 +3,8 @@
 use limit_traffic_core::internal::Limit;
 use limit_traffic_core::{Nanos, Quota, Rate};
 
-use super::{Expression, Stage, Value, ZoneKind};
+use super::{Expression, QueuedLimit, Stage, Value, ZoneKind};
+use crate::Position;
 
 /// How a request gets its limit.
 #[derive(Debug)]
@@ -22,6 +23,8 @@ pub enum LimitSpec {
         burst: Value<u64>,
         unit_delay: Nanos,
     },
+    /// It has `queue=` or `max=auto`.
+    Queued(QueuedLimit),
     Quota {
         quota: Quota,
         limit: Expression,
@@ -43,9 +46,20 @@ pub struct LimitDirective {
     pub settle: Option<Value<u64>>,
     pub status: Option<u16>,
     pub dry_run: bool,
+    pub position: Position,
 }
 
 impl LimitDirective {
+    /// What it says about its queue, if it has `queue=` or `max=auto`.
+    pub fn queued(&self) -> Option<&QueuedLimit> {
+        if let LimitSpec::Queued(limit) = &self.spec { Some(limit) } else { None }
+    }
+
+    /// Whether requests may wait in a queue for it.
+    pub fn has_queue(&self) -> bool {
+        self.queued().is_some_and(|limit| limit.queue.is_some())
+    }
+
     /// Whether it may have a slot to release or a cost to settle when the request ends.
     pub fn needs_log_phase(&self) -> bool {
         matches!(self.kind, ZoneKind::Conn | ZoneKind::Rules) || self.settle.is_some()

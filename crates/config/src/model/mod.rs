@@ -3,6 +3,7 @@
 mod config;
 mod limit;
 mod location;
+mod queue;
 mod stage;
 mod store;
 mod value;
@@ -11,6 +12,7 @@ mod zone;
 pub use config::Config;
 pub use limit::{LimitDirective, LimitSpec};
 pub use location::{ApiOptions, Headers, Location, LocationLimit, LogLevel};
+pub use queue::{Max, QueueSpec, QueuedLimit};
 pub use stage::{Stage, StageSet};
 pub use store::{OnError, StoreConfig};
 pub use value::{Expression, Value};

@@ -4,16 +4,18 @@ use std::mem;
 
 use limit_traffic_core::internal::Limit;
 use limit_traffic_core::internal::parameters::{
-    DEFAULT_COST, DEFAULT_UNIT_DELAY, MAX, NO_BOUND, STATUS, parse_burst, parse_max, parse_status,
+    DEFAULT_BOUNDS, DEFAULT_COST, DEFAULT_UNIT_DELAY, MAX, NO_BOUND, STATUS, parse_burst, parse_max, parse_status,
 };
 use limit_traffic_core::{ConcurrencyLimit, Nanos, RateLimit};
 
 use super::conflicts;
 use super::input::Input;
 use super::parameters::{Parameter, ParameterSpec, Parameters, choose, optional, required};
+use super::queue::{self, WrittenQueue};
 use super::zones::Zones;
 use crate::{
-    ConfigError, Directive, Level, LimitDirective, LimitSpec, Position, Stage, Value, Word, ZoneKind, ZoneSpec,
+    ConfigError, Directive, Level, LimitDirective, LimitSpec, Max, Position, QueuedLimit, Stage, Value, Word, ZoneKind,
+    ZoneSpec,
 };
 
 /// A limit whose zone may not be declared yet.
@@ -26,6 +28,7 @@ pub struct WrittenLimit {
     burst: Value<u64>,
     delay: u64,
     unit_delay: Nanos,
+    queue: WrittenQueue,
     cost: Value<u64>,
     settle: Option<Value<u64>>,
     status: Option<u16>,
@@ -48,7 +51,10 @@ const PARAMETERS: &[(&[ZoneKind], ParameterSpec<WrittenLimit>)] = &[
         Ok(())
     })),
     (CONN, required(&["max="], |limit, max, input| {
-        limit.max = max.compile(input, CONNECTIONS, |text| MAX.parse(text))?;
+        match max.value.is("auto") {
+            true => limit.queue.bounds = Some(DEFAULT_BOUNDS),
+            false => limit.max = max.compile(input, CONNECTIONS, |text| MAX.parse(text))?,
+        }
         Ok(())
     })),
     (REQ, optional(&["burst="], |limit, burst, input| {
@@ -107,8 +113,11 @@ pub fn read(
         }
         words => {
             let table = PARAMETERS.iter().filter(|(kinds, _)| kinds.contains(&kind)).map(|(_, spec)| spec);
-            let parameters = Parameters::new(input.name(), words, table.clone().flat_map(|spec| spec.names))?;
+            let queue_table = queue::PARAMETERS.iter().filter(|_| kind == ZoneKind::Conn);
+            let names = table.clone().flat_map(|spec| spec.names).chain(queue_table.clone().flat_map(|it| it.names));
+            let parameters = Parameters::new(input.name(), words, names)?;
             parameters.apply(table, &mut limit, input)?;
+            parameters.apply(queue_table, &mut limit.queue, input)?;
         }
     }
     if !level.add_limit(limits.len(), &limit.zone, limit.stage) {
@@ -134,6 +143,7 @@ impl WrittenLimit {
             burst: Value::Constant(0),
             delay: 0,
             unit_delay: DEFAULT_UNIT_DELAY,
+            queue: WrittenQueue::default(),
             cost: Value::Constant(DEFAULT_COST),
             settle: None,
             status: None,
@@ -147,8 +157,7 @@ impl WrittenLimit {
 
     /// Joins the limit to its zone.
     pub fn resolve(self, zones: &Zones) -> Result<LimitDirective, ConfigError> {
-        let Self { directive, zone: name, kind, stage, max, burst, delay, unit_delay, cost, settle, status, dry_run } =
-            self;
+        let Self { directive, zone: name, kind, stage, max, burst, delay, unit_delay, queue, .. } = self;
         let Some((index, zone)) = zones.find(&name) else { return Err(ConfigError::Unknown("zone", name)) };
         if zone.spec.kind() != kind {
             return Err(ConfigError::WrongKind(directive.name, name, zone.spec.kind()));
@@ -160,6 +169,10 @@ impl WrittenLimit {
                 Some((rate, burst)) => LimitSpec::Constant(Limit::Rate(RateLimit::new(rate, burst, delay))),
                 None => LimitSpec::Rate { rate: rate.clone(), burst, delay },
             },
+            ZoneSpec::Conn { .. } if queue.bounds.is_some() || queue.spec.is_some() => LimitSpec::Queued(QueuedLimit {
+                max: queue.bounds.map_or(Max::Given(max), Max::Auto),
+                queue: queue.spec,
+            }),
             // With a burst, the unit delay changes from request to request.
             ZoneSpec::Conn { .. } => match max.constant().zip(burst.constant()) {
                 Some((max, 0)) => LimitSpec::Constant(Limit::Concurrency(ConcurrencyLimit::new(max, 0, Nanos::ZERO))),
@@ -171,6 +184,17 @@ impl WrittenLimit {
             ZoneSpec::Count { quota, limit: None, .. } => LimitSpec::Constant(Limit::Quota(*quota)),
             ZoneSpec::Rules { .. } => LimitSpec::Rules,
         };
-        Ok(LimitDirective { zone: index, kind, stage, spec, cost, settle, status, dry_run })
+        let Self { cost, settle, status, dry_run, .. } = self;
+        Ok(LimitDirective {
+            zone: index,
+            kind,
+            stage,
+            spec,
+            cost,
+            settle,
+            status,
+            dry_run,
+            position: directive.position,
+        })
     }
 }

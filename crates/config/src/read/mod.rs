@@ -6,6 +6,7 @@ mod directives;
 mod input;
 mod limits;
 mod parameters;
+mod queue;
 mod settings;
 mod stores;
 mod zone_specs;

@@ -104,14 +104,15 @@ impl Block {
         Ok(())
     }
 
-    fn merge(&mut self, config: &Config, locations: &mut Vec<Location>) {
+    fn merge(&mut self, config: &Config, locations: &mut Vec<Location>) -> Result<(), ConfigError> {
         for child in &mut self.children {
             child.level.inherit(&self.level, config, child.is_inner);
-            let location = child.level.location(config);
+            let location = child.level.location(config)?;
             assert_eq!(child.level.serves_api(), location.api.is_some());
             locations.push(location);
-            child.merge(config, locations);
+            child.merge(config, locations)?;
         }
+        Ok(())
     }
 }
 
@@ -130,7 +131,7 @@ pub fn load_in(directory: &Path, text: &str) -> Result<Loaded, String> {
     let (mut builder, mut http, mut locations) = (Builder::default(), Block::default(), Vec::new());
     http.read(&parse(&mut tokens), &mut builder, &mut host).map_err(|error| error.to_string())?;
     let config = builder.finish(&mut host).map_err(|error| error.to_string())?;
-    http.merge(&config, &mut locations);
+    http.merge(&config, &mut locations).map_err(|error| error.to_string())?;
     Ok(Loaded { config, host, locations })
 }
 

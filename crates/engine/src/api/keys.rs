@@ -104,6 +104,12 @@ impl Key {
         let usages = usages.await?.map_err(Fault::of(zone))?;
         let mut state = self.subject.describe(zone);
         state["limits"] = self.limits.iter().zip(usages).map(|(limit, usage)| describe_limit(limit, usage)).collect();
+        if let Some(queues) = &zone.queues {
+            let (key, limit) = (self.subject.id.key, &mut state["limits"][0]);
+            let occupancy = queues.queues.occupancy_of(key);
+            limit["waiting"] = occupancy.waiting.into();
+            limit["max"] = occupancy.max.or_else(|| queues.estimate(key)).into();
+        }
         Ok(reply::json(&state))
     }
 }

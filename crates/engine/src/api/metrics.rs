@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write};
 
 use limit_traffic_config::Word;
+use limit_traffic_core::internal::Occupancy;
 
 use super::reply::{self, Reply};
 use super::steps::Pace;
@@ -59,14 +60,12 @@ async fn write_zones(out: &mut Exposition, engine: &Engine, pace: &Pace) {
         ("banned_keys", "gauge", "Keys that are banned now; an estimate in zones over 1m.", |zone| zone.banned_keys),
         ("bans_total", "counter", "Bans that began on this machine.", |zone| zone.bans),
     ];
-    let mut zones = Vec::new();
+    let (mut zones, mut queues) = (Vec::new(), Vec::new());
     for zone in engine.zones() {
-        zones.extend(
-            zone.stats
-                .as_ref()
-                .zip(zone.figures())
-                .map(|(stats, figures)| (label("zone", &zone.config.name), stats, figures)),
-        );
+        if let Some((stats, figures)) = zone.stats.as_ref().zip(zone.figures()) {
+            queues.extend(zone.queues.as_ref().map(|zone| (zones.len(), zone.queues.occupancy())));
+            zones.push((label("zone", &zone.config.name), stats, figures));
+        }
         pace.keep().await;
     }
 
@@ -81,6 +80,24 @@ async fn write_zones(out: &mut Exposition, engine: &Engine, pace: &Pace) {
     for (name, kind, help, read) in PLAIN {
         out.family(name, kind, help);
         zones.iter().for_each(|(zone, _, figures)| out.sample("", zone, read(figures)));
+    }
+    write_queues(out, queues.iter().map(|(index, occupancy)| (&*zones[*index].0, *occupancy, &zones[*index].2)));
+}
+
+fn write_queues<'a>(out: &mut Exposition, zones: impl Iterator<Item = (&'a str, Occupancy, &'a Figures)> + Clone) {
+    type Read = fn(Occupancy, &Figures) -> Option<u64>;
+    const FAMILIES: [(&str, &str, &str, Read); 5] = [
+        ("queue_waiters", "gauge", "Requests that wait in the zone's queues.", |now, _| Some(now.waiting)),
+        ("queue_slots_in_use", "gauge", "Requests that have a slot from them.", |now, _| Some(now.in_progress)),
+        ("queue_max", "gauge", "The max of the latest request, given or estimated.", |now, _| now.max),
+        ("queue_waits_total", "counter", "Requests that have had to wait.", |_, zone| Some(zone.waits)),
+        ("queue_timeouts_total", "counter", "Waits that have timed out.", |_, zone| Some(zone.timeouts)),
+    ];
+    for (name, kind, help, read) in FAMILIES {
+        out.family(name, kind, help);
+        for (zone, occupancy, figures) in zones.clone() {
+            read(occupancy, figures).inspect(|value| out.sample("", zone, value));
+        }
     }
 }
 

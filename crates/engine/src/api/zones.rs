@@ -2,6 +2,7 @@
 
 use limit_traffic_config::Word;
 use limit_traffic_core::Clock;
+use limit_traffic_core::internal::Occupancy;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -12,7 +13,7 @@ use super::reply::{self, Fault, Reply};
 use super::steps::Pace;
 use super::subject;
 use crate::engine::Engine;
-use crate::stats::{RESULTS, Stats};
+use crate::stats::{Figures, RESULTS, Stats};
 use crate::store::Store;
 use crate::zone::Zone;
 
@@ -61,7 +62,14 @@ fn describe(zone: &Zone) -> Value {
         "banned_keys": figures.banned_keys,
         "bans": figures.bans,
         "rules_error": zone.rules.as_ref().and_then(|rules| rules.error()),
+        "queue": zone.queues.as_ref().map(|zone| describe_queue(zone.queues.occupancy(), &figures)),
         "store": zone.backend.store().map(|store| describe_store(store)),
+    })
+}
+
+fn describe_queue(Occupancy { waiting, in_progress, max }: Occupancy, figures: &Figures) -> Value {
+    json!({
+        "waiting": waiting, "in_progress": in_progress, "max": max, "waits": figures.waits, "timeouts": figures.timeouts,
     })
 }
 

@@ -134,6 +134,13 @@ impl Backend {
         }
     }
 
+    /// Gives back the charge of a rate or a quota that has been decided. A second call does nothing.
+    pub fn refund(&self, reservation: &Reservation<'_>) {
+        if !reservation.is_refunded.replace(true) {
+            self.release(reservation);
+        }
+    }
+
     fn release_in_store(&self, reservation: &Reservation<'_>) {
         self.counter(reservation).inspect(|counter| counter.refund(reservation.outcome.receipt));
         let local_slot = reservation.remote.as_ref().map(|remote| remote.local_slot).unwrap_or_default();

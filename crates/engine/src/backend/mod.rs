@@ -22,4 +22,4 @@ pub use key::KeyId;
 pub use local::Local;
 pub use operations::Failure;
 pub use plain::PlainLimit;
-pub use reservation::{Reservation, Terms};
+pub use reservation::{QueueRefusal, Reservation, Terms};

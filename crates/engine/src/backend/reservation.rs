@@ -1,7 +1,9 @@
 //! One limit's part in a decision, as its backend sees it.
 
+use std::cell::Cell;
+
 use limit_traffic_core::internal::{Ban, Decidable, Limit};
-use limit_traffic_core::{Admission, Clock, Key, KeyHandle, Mode, Outcome, Receipt};
+use limit_traffic_core::{Admission, Clock, Key, KeyHandle, Mode, Outcome, Receipt, Retry, Usage};
 use limit_traffic_redis::Digest;
 
 use super::key::KeyId;
@@ -31,6 +33,15 @@ pub(super) enum Source {
     Lease,
     /// Something that charges nothing, such as a ban.
     Free,
+    Queue(QueueRefusal),
+}
+
+/// Why a queue has refused a request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum QueueRefusal {
+    /// It found no place, or lost its place to another.
+    Full,
+    TimedOut,
 }
 
 /// What a reservation in a store has beyond a local one.
@@ -50,6 +61,7 @@ pub struct Reservation<'r> {
     pub(super) remote: Option<&'r mut Remote>,
     pub(super) source: Source,
     is_granted: bool,
+    pub(super) is_refunded: Cell<bool>,
 }
 
 impl<'r> Reservation<'r> {
@@ -66,12 +78,22 @@ impl<'r> Reservation<'r> {
             Some(ban) => (Admission::Banned(ban.retry), Source::Free),
             None => (Admission::PASS, if remote.is_some() { Source::Unasked } else { Source::Local }),
         };
-        Self { terms, key, outcome: admission.into(), local, remote, source, is_granted: false }
+        Self {
+            terms,
+            key,
+            outcome: admission.into(),
+            local,
+            remote,
+            source,
+            is_granted: false,
+            is_refunded: Cell::new(false),
+        }
     }
 
     /// A reservation that the zone's own counters have already decided.
     pub(super) fn decided(local: &'r Local, terms: &'r Terms, key: Key, outcome: Outcome) -> Self {
-        let undecided = Self { terms, key, outcome, local, remote: None, source: Source::Local, is_granted: false };
+        let (source, is_refunded) = (Source::Local, Cell::new(false));
+        let undecided = Self { terms, key, outcome, local, remote: None, source, is_granted: false, is_refunded };
         Self { is_granted: !undecided.refuses(), ..undecided }
     }
 
@@ -84,6 +106,26 @@ impl<'r> Reservation<'r> {
         if self.source != Source::Free {
             self.set_outcome(Source::Free, Admission::Unanswered { refuses: false }.into());
         }
+    }
+
+    /// Forgets an outcome that charged nothing, so that the limit can be decided anew.
+    pub fn ask_again(&mut self) {
+        self.set_outcome(if self.remote.is_some() { Source::Unasked } else { Source::Local }, Admission::PASS.into());
+    }
+
+    /// Refuses a request that has not been charged, while `in_progress` others have the slots.
+    pub fn refuse(&mut self, cause: QueueRefusal, in_progress: u64) {
+        let usage = Usage { count: in_progress, ..Usage::default() };
+        self.set_outcome(Source::Queue(cause), Outcome { usage, ..Admission::Refuse(Retry::Unknown).into() });
+    }
+
+    pub fn queue_refusal(&self) -> Option<QueueRefusal> {
+        if let Source::Queue(cause) = self.source { Some(cause) } else { None }
+    }
+
+    /// Whether its charge has been [given back](super::Backend::refund) after its decision.
+    pub fn is_refunded(&self) -> bool {
+        self.is_refunded.get()
     }
 
     pub(super) fn set_outcome(&mut self, source: Source, outcome: Outcome) {
@@ -104,7 +146,7 @@ impl<'r> Reservation<'r> {
         match self.source {
             // The refusal may have come from a racing request's charge that has since been undone.
             Source::Local | Source::LocalRefusal => !self.local_outcome().ruling.admits(),
-            source => source == Source::Store,
+            source => matches!(source, Source::Store | Source::Queue(_)),
         }
     }
 }

@@ -8,6 +8,7 @@ use limit_traffic_core::internal::{Ban, Decidable, Limit};
 use limit_traffic_core::{Admission, Mode, Status, Verdict};
 
 use super::thousandths::Thousandths;
+use crate::backend::QueueRefusal;
 use crate::check::RequestCheck;
 use crate::host::Host;
 
@@ -50,11 +51,16 @@ fn log_check<'r>(host: impl Host<'r>, check: &RequestCheck<'_>, level: LogLevel)
     let is_dry = matches!(check.status(), Status::DelayedDryRun | Status::RejectedDryRun);
     let (dry, comma) = if is_dry { (", dry run", ",") } else { ("", "") };
     let write = |line: fmt::Arguments<'_>| host.log(level, format_args!("{line} by zone \"{zone}\""));
+    let (has_queue, refusal) = (check.entry.directive.config.has_queue(), check.reservation.queue_refusal());
     match (outcome.ruling, check.limit()) {
         // The start of the ban was its one line.
         (Admission::Banned(_), _) => {}
         (Admission::Full, _) => write(format_args!("no room for a new key{dry}, refused")),
         (Admission::Unanswered { .. }, _) => write(format_args!("no answer from the store{dry}, refused")),
+        _ if refusal == Some(QueueRefusal::TimedOut) => write(format_args!("the wait timed out, refused")),
+        (Admission::Admit(_), _) if has_queue && is_dry => write(format_args!("queued, dry run,")),
+        (Admission::Admit(wait), _) if has_queue => write(format_args!("queued for {}s", Thousandths(wait.millis()))),
+        _ if has_queue => write(format_args!("the queue is full{dry}, refused")),
         (Admission::Admit(_), Limit::Rate(rate)) => {
             write(format_args!("delaying request{dry}, excess: {},", Thousandths(rate.excess(outcome.usage))));
         }

@@ -7,22 +7,29 @@ use limit_traffic_core::{Clock, Mode, Verdict};
 use super::figures::Figures;
 use crate::decision::Decision;
 use crate::host::RequestId;
+use crate::turn::Turn;
 
 /// What has been decided about a request so far.
 #[derive(Clone, Copy, Default)]
 pub struct Report<'r> {
     latest: Option<&'r Decision<'r>>,
+    latest_turn: Option<&'r Turn<'r>>,
     pub(super) is_refused: bool,
 }
 
 impl<'r> Report<'r> {
-    pub(crate) fn new(latest: Option<&'r Decision<'r>>, is_refused: bool) -> Self {
-        Self { latest, is_refused }
+    pub(crate) fn new(latest: Option<&'r Decision<'r>>, latest_turn: Option<&'r Turn<'r>>, is_refused: bool) -> Self {
+        Self { latest, latest_turn, is_refused }
     }
 
     /// Newest first.
     pub(super) fn decisions(self) -> impl Iterator<Item = &'r Decision<'r>> + Clone {
         Decision::chain(self.latest)
+    }
+
+    /// Newest first.
+    pub(super) fn turns(self) -> impl Iterator<Item = &'r Turn<'r>> {
+        Turn::chain(self.latest_turn)
     }
 
     /// Those of the client's own request. It is told nothing of a subrequest's.

@@ -1,5 +1,7 @@
 //! The `$limit_traffic_*` variables that tell of decisions.
 
+use std::ops::Add;
+
 use limit_traffic_config::{Word, ZoneKind};
 use limit_traffic_core::internal::{Decidable, Limit};
 use limit_traffic_core::{Admission, Mode, Nanos, Status, Verdict};
@@ -8,7 +10,9 @@ use super::summary::Report;
 use super::thousandths::Thousandths;
 use crate::arena::{Arena, NoMemory};
 use crate::check::RequestCheck;
+use crate::decision::Decision;
 use crate::host::Host;
+use crate::turn::Turn;
 
 /// What a variable tells. `docs/directives.md` describes each.
 #[derive(Clone)]
@@ -21,11 +25,12 @@ pub enum Variable {
     Limit,
     Remaining,
     Reset,
+    Max,
     /// Of the zones that have this name once it is made fit for a variable.
     State(String),
 }
 
-const FIXED: [(&str, Variable); 10] = [
+const FIXED: [(&str, Variable); 11] = [
     ("limit_traffic_status", Variable::Status(None)),
     ("limit_traffic_req_status", Variable::Status(Some(ZoneKind::Req))),
     ("limit_traffic_conn_status", Variable::Status(Some(ZoneKind::Conn))),
@@ -36,6 +41,7 @@ const FIXED: [(&str, Variable); 10] = [
     ("limit_traffic_limit", Variable::Limit),
     ("limit_traffic_remaining", Variable::Remaining),
     ("limit_traffic_reset", Variable::Reset),
+    ("limit_traffic_max", Variable::Max),
 ];
 
 impl Variable {
@@ -62,10 +68,14 @@ impl<'r> Report<'r> {
         let arena = host.arena();
         let number = |number: Option<u64>| number.map(|number| arena.format(number)).transpose();
         match variable {
-            _ if self.decisions().next().is_none() => Ok(None),
+            _ if self.decisions().next().is_none() && self.open_wait().is_none() => Ok(None),
             Variable::Status(kind) => Ok(self.status(*kind).map(|status| status_name(status).as_bytes())),
-            Variable::Zone => self.cause().map(|check| arena.format(check.name())).transpose(),
-            Variable::Delay => arena.format(Thousandths(self.delay().millis())).map(Some),
+            Variable::Zone => match self.open_wait() {
+                Some(turn) => Ok(Some(&turn.of.entry.zone.config.name)),
+                None => self.cause().map(|check| arena.format(check.name())).transpose(),
+            },
+            Variable::Max => number(self.max()),
+            Variable::Delay => arena.format(Thousandths(self.delay(host.recent()).millis())).map(Some),
             Variable::RetryAfter => number(self.retry_after()),
             Variable::Limit => number(self.headline(&host).map(|figures| figures.allowance.limit)),
             Variable::Remaining => number(self.headline(&host).map(|figures| figures.allowance.remaining)),
@@ -89,14 +99,28 @@ impl<'r> Report<'r> {
     fn status(self, kind: Option<ZoneKind>) -> Option<Status> {
         let is_of_kind =
             |check: &&RequestCheck<'_>| kind.is_none_or(|it| check.has_limit() && it == kind_of(check.limit()));
-        self.checks().filter(is_of_kind).map(Decidable::status).max()
+        let waiting = self.open_wait().filter(|_| kind.is_none_or(|it| it == ZoneKind::Conn)).map(|_| Status::Delayed);
+        self.checks().filter(is_of_kind).map(Decidable::status).chain(waiting).max()
+    }
+
+    /// The turn of a client that has left while it waited in a queue, and so has no decision there.
+    fn open_wait(self) -> Option<&'r Turn<'r>> {
+        self.turns().find(|turn| turn.has_waited() && !turn.is_decided())
+    }
+
+    /// That of the conn limit that refused, else of the last queue, else of the last conn limit.
+    fn max(self) -> Option<u64> {
+        let refusing = self.checks().filter(|check| check.status() == Status::Rejected).find_map(RequestCheck::max);
+        let queued = self.turns().next().map(|turn| turn.max.get());
+        refusing.or(queued).or_else(|| self.checks().find_map(RequestCheck::max))
     }
 
     /// The wait, or the one that a dry run would have made.
-    fn delay(self) -> Nanos {
+    fn delay(self, now: Nanos) -> Nanos {
+        let delays = self.decisions().filter(|decision| !decision.stage.is_queued).map(Decision::delay);
         match self.status(None) {
             Some(Status::DelayedDryRun) => self.cause().map_or(Nanos::ZERO, Decidable::wait),
-            _ => self.decisions().fold(Nanos::ZERO, |total, decision| total + decision.delay()),
+            _ => delays.chain(self.turns().map(|turn| turn.waited(now))).fold(Nanos::ZERO, Add::add),
         }
     }
 

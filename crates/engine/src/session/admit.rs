@@ -8,6 +8,7 @@ use limit_traffic_core::internal::decide_together;
 use super::evaluate::Evaluator;
 use super::parameters::Failed;
 use super::progress::Progress;
+use super::queue::Waiter;
 use super::state::{Pause, Session, State};
 use crate::arena::Arena;
 use crate::backend;
@@ -71,6 +72,9 @@ impl<'r> Session<'r> {
                 None => {}
             }
         }
+        if stage.is_queued {
+            return self.enter_queue(host, plan, stage, previous).inspect_err(|_| self.refund_all(host.id()));
+        }
         match Evaluator::new(host, previous).checks(stage, &self.applied)? {
             [] => Ok(Progress::Continue),
             checks => self.decide(host, plan, stage, checks),
@@ -87,19 +91,28 @@ impl<'r> Session<'r> {
             Pause::Store { inquiry, .. } if has_left || !inquiry.ticket.is_ready() => {
                 return Ok(Some(Progress::Continue));
             }
+            Pause::Queue { turn, .. } if has_left => {
+                turn.end();
+                return Ok(None);
+            }
             Pause::Delay(_) if has_left => return Ok(None),
             _ => {}
         }
-        let Pause::Store { stage, checks, inquiry } = wait.pause.replace(Pause::Over) else { return Ok(None) };
-        if !backend::collect(checks, inquiry) {
-            backend::abandon(checks);
-            return Err(Failed);
-        }
-        let progress = self.decide(host, plan, stage, checks)?;
+        let progress = match wait.pause.replace(Pause::Over) {
+            Pause::Store { stage, checks, inquiry } => {
+                if !backend::collect(checks, inquiry) {
+                    backend::abandon(checks);
+                    return Err(Failed);
+                }
+                self.decide(host, plan, stage, checks)?
+            }
+            Pause::Queue { stage, turn, checks } => self.follow_queue(host, Waiter { plan, stage, turn, checks })?,
+            Pause::Delay(_) | Pause::Over => Progress::Continue,
+        };
         Ok(Some(progress).filter(|progress| !matches!(progress, Progress::Continue)))
     }
 
-    fn decide(
+    pub(super) fn decide(
         &self,
         host: impl Host<'r>,
         plan: &'r Plan,
@@ -113,6 +126,9 @@ impl<'r> Session<'r> {
             },
             false => checks,
         };
+        if stage.is_queued {
+            return self.take_slot(host, plan, stage, checks);
+        }
         // Reserved first, so that nothing can fail between a charge and its record.
         let place = host.arena().reserve().inspect_err(|_| backend::abandon(checks))?;
         decide_together(checks, &host);

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
+use std::ptr;
 
 use limit_traffic_core::internal::Decidable;
 use limit_traffic_core::{Mode, Nanos, Verdict};
@@ -51,6 +52,8 @@ impl<'r> Session<'r> {
         let decision = self.record(place, stage, request, host.recent(), checks);
         match verdict {
             Verdict::Pass => Progress::Continue,
+            // A queue's wait is over by the time that it is decided.
+            Verdict::Delay { .. } if stage.is_queued => Progress::Continue,
             Verdict::Delay { wait, .. } => {
                 self.delay(host, plan, decision, wait).unwrap_or_else(|_| self.fail(request))
             }
@@ -79,6 +82,11 @@ impl<'r> Session<'r> {
     }
 
     pub(super) fn begin_wait(&self, host: impl Host<'r>, plan: &'r Plan) -> Result<&'r Wait<'r>, Failed> {
+        // A waiter may ask a store many times, and must not take more memory each time.
+        let is_spare = |wait: &&Wait<'_>| wait.request == host.id() && ptr::eq(wait.plan, plan) && wait.is_over();
+        if let Some(wait) = self.all_waits().find(is_spare) {
+            return Ok(wait);
+        }
         let wait = Wait { earlier: self.latest_wait.get(), request: host.id(), plan, pause: RefCell::new(Pause::Over) };
         let wait = &*host.arena().keep(wait)?;
         self.latest_wait.set(Some(wait));

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use limit_traffic_config::{Expression, StageSet};
-use limit_traffic_core::Mode;
+use limit_traffic_core::{Key, Mode};
 
 use super::match_rules;
 use super::parameters::{Failed, Parameters};
@@ -88,7 +88,7 @@ impl<'r, H: Host<'r>> Evaluator<'r, H> {
         };
         let terms = match &entry.terms {
             Some(terms) => terms,
-            None => match variable_terms(host, entry)? {
+            None => match variable_terms(host, entry, id.key)? {
                 Some(terms) => terms,
                 None => return Ok(false),
             },
@@ -100,8 +100,8 @@ impl<'r, H: Host<'r>> Evaluator<'r, H> {
 }
 
 /// `None` if the limit is `off`.
-fn variable_terms<'r>(host: impl Host<'r>, entry: &PlanEntry) -> Result<Option<&'r Terms>, Failed> {
+fn variable_terms<'r>(host: impl Host<'r>, entry: &PlanEntry, key: Key) -> Result<Option<&'r Terms>, Failed> {
     let parameters = Parameters { host, entry };
-    let Some(limit) = parameters.limit()? else { return Ok(None) };
+    let Some(limit) = parameters.limit(key)? else { return Ok(None) };
     Ok(Some(host.arena().keep(Terms { limit, cost: parameters.cost()?, mode: entry.settings.mode })?))
 }

@@ -24,18 +24,19 @@ impl<'r> Session<'r> {
         if self.state.get() == State::Finished {
             return;
         }
-        // A client that left while it waited gets no refund, and tells nothing about latency.
+        // A client that left while it waited has no true cost, and tells nothing about latency.
         let has_run = |request| self.wait_of(request).is_none();
         for decision in self.decisions().filter(|decision| decision.stage.settles) {
             if has_run(RequestId::MAIN) && has_run(decision.request) {
                 self.settle(host, decision);
             }
         }
+        self.slots_of(RequestId::MAIN).for_each(|turn| turn.measure(host.attempts()));
         self.release();
     }
 
     fn settle(&self, host: impl Host<'r>, decision: &Decision<'r>) {
-        for check in decision.checks {
+        for check in decision.checks.iter().filter(|check| !check.reservation.is_refunded()) {
             if let Some(cost) = check.entry.directive.config.settle.as_ref().map(|it| true_cost(host, check.entry, it))
             {
                 report::count_settled(check, cost);
@@ -79,6 +80,20 @@ impl<'r> Session<'r> {
                 backend::collect(checks, inquiry);
                 backend::abandon(checks);
             }
+        }
+        if self.latest_turn.get().is_some() {
+            self.end_turns();
+        }
+    }
+
+    #[inline(never)]
+    fn end_turns(&self) {
+        for turn in self.turns() {
+            // A client that left a queue keeps its debt at a rate, or it could send requests as fast as it drops them.
+            if !turn.is_decided() {
+                self.refund(turn.of.request, |limit| matches!(limit, Limit::Quota(_)));
+            }
+            turn.end();
         }
     }
 }

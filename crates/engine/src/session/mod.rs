@@ -9,6 +9,8 @@ mod match_rules;
 mod parameters;
 mod plain;
 mod progress;
+mod queue;
+mod response;
 mod state;
 
 pub use progress::Progress;

@@ -1,9 +1,9 @@
 //! Reading the parameters that have variables.
 
-use limit_traffic_config::{Expression, LimitSpec, LogLevel, Value};
-use limit_traffic_core::internal::parameters::{parse_burst, parse_max};
-use limit_traffic_core::internal::{Limit, parse_count};
-use limit_traffic_core::{ConcurrencyLimit, Rate, RateLimit};
+use limit_traffic_config::{Expression, LimitSpec, LogLevel, Max, QueuedLimit, Value};
+use limit_traffic_core::internal::parameters::{QUEUE, parse_burst, parse_max, parse_priority};
+use limit_traffic_core::internal::{Arrival, Limit, parse_count};
+use limit_traffic_core::{ConcurrencyLimit, Key, Mode, Nanos, Rate, RateLimit};
 
 use crate::arena::NoMemory;
 use crate::host::Host;
@@ -30,7 +30,7 @@ pub struct Parameters<'e, H> {
 
 impl<'r, H: Host<'r>> Parameters<'_, H> {
     /// `None` if the limit is `off`.
-    pub fn limit(self) -> Result<Option<Limit>, Failed> {
+    pub fn limit(self, key: Key) -> Result<Option<Limit>, Failed> {
         let directive = &self.entry.directive;
         Ok(match &directive.config.spec {
             LimitSpec::Constant(limit) => Some(*limit),
@@ -44,6 +44,12 @@ impl<'r, H: Host<'r>> Parameters<'_, H> {
                 let burst = self.or_default("burst", burst, 0, parse_max)?;
                 Some(Limit::Concurrency(ConcurrencyLimit::new(max, burst, directive.unit_delay.get())))
             }
+            LimitSpec::Queued(limit) => {
+                let Some(max) = self.queued_max(limit, key)? else { return Ok(None) };
+                // A dry run cannot wait, so it counts those who would as a burst.
+                let burst = if self.entry.settings.mode == Mode::Enforce { 0 } else { self.room(limit)? };
+                Some(Limit::Concurrency(ConcurrencyLimit::new(max, burst, Nanos::MILLISECOND)))
+            }
             LimitSpec::Quota { quota, limit } => {
                 self.read("limit", limit, b"off", |text| quota.with_limit(parse_count(text)?))?.map(Limit::Quota)
             }
@@ -52,6 +58,33 @@ impl<'r, H: Host<'r>> Parameters<'_, H> {
 
     pub fn cost(self) -> Result<u64, Failed> {
         self.or_default("cost", &self.entry.directive.config.cost, 1, parse_count)
+    }
+
+    /// What the request tells the queue of `limit`.
+    pub fn arrival(self, limit: &QueuedLimit, key: Key, max: u64) -> Result<Arrival, Failed> {
+        let queue = limit.queue.as_ref();
+        let fair = queue.and_then(|queue| queue.fair.as_ref()).map(|fair| self.host.evaluate(fair)).transpose()?;
+        Ok(Arrival {
+            key,
+            max,
+            follows_max: limit.bounds().is_some(),
+            room: self.room(limit)?,
+            priority: queue.map_or(Ok(0), |queue| self.or_default("priority", &queue.priority, 0, parse_priority))?,
+            client: self.entry.zone.backend.local().counts.key(fair.unwrap_or_default()),
+            order: queue.map(|queue| queue.order).unwrap_or_default(),
+            token: self.host.token(),
+        })
+    }
+
+    fn queued_max(self, limit: &QueuedLimit, key: Key) -> Result<Option<u64>, Failed> {
+        match &limit.max {
+            Max::Given(max) => self.unless_off("max", max, parse_max),
+            Max::Auto(bounds) => Ok(self.entry.zone.queues.as_ref().map(|zone| zone.estimates.max(key, *bounds))),
+        }
+    }
+
+    fn room(self, limit: &QueuedLimit) -> Result<u64, Failed> {
+        limit.queue.as_ref().map_or(Ok(0), |queue| self.or_default("queue", &queue.room, 0, |text| QUEUE.parse(text)))
     }
 
     fn unless_off<T: Copy>(
@@ -66,13 +99,13 @@ impl<'r, H: Host<'r>> Parameters<'_, H> {
         }
     }
 
-    fn or_default(
+    fn or_default<T: Copy>(
         self,
         name: &str,
-        value: &Value<u64>,
-        default: u64,
-        parse: fn(&[u8]) -> Option<u64>,
-    ) -> Result<u64, Failed> {
+        value: &Value<T>,
+        default: T,
+        parse: fn(&[u8]) -> Option<T>,
+    ) -> Result<T, Failed> {
         match value {
             Value::Constant(constant) => Ok(*constant),
             Value::Variable(expression) => Ok(self.read(name, expression, b"", parse)?.unwrap_or(default)),

@@ -14,6 +14,8 @@ pub enum Progress {
     Refuse(u16),
     /// Call [`Session::admit`](super::Session::admit) again at this moment.
     Sleep(Nanos),
+    /// Call it again at this moment, or sooner if the request is [unparked](crate::Runtime::unpark).
+    Park(Nanos),
     /// Call it again once the ticket is ready.
     Suspend(Ticket),
 }

@@ -14,6 +14,7 @@ use crate::decision::{Decision, LoneDecision};
 use crate::host::RequestId;
 use crate::plan::{Plan, StagePlan};
 use crate::report::Report;
+use crate::turn::Turn;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum State {
@@ -34,6 +35,12 @@ pub(super) enum Pause<'r> {
         checks: &'r mut [RequestCheck<'r>],
         inquiry: Inquiry,
     },
+    /// Nothing is decided until the queue has called the request, or turned it away.
+    Queue {
+        stage: &'r StagePlan,
+        turn: &'r Turn<'r>,
+        checks: &'r mut [RequestCheck<'r>],
+    },
     Delay(&'r Decision<'r>),
     Over,
 }
@@ -44,6 +51,12 @@ pub(super) struct Wait<'r> {
     /// The plan of the location in which it waits.
     pub plan: &'r Plan,
     pub pause: RefCell<Pause<'r>>,
+}
+
+impl Wait<'_> {
+    pub fn is_over(&self) -> bool {
+        matches!(*self.pause.borrow(), Pause::Over)
+    }
 }
 
 /// A client's request, with its redirects and subrequests. It lives in their memory and is never
@@ -57,8 +70,9 @@ pub struct Session<'r> {
     /// The first decision, until something needs its full record.
     pub(super) lone: Cell<Option<&'r LoneDecision<'r>>>,
     pub(super) latest_wait: Cell<Option<&'r Wait<'r>>>,
+    pub(super) latest_turn: Cell<Option<&'r Turn<'r>>>,
     pub(super) holds_anything: Cell<bool>,
-    may_have_headers: Cell<bool>,
+    needs_response: Cell<bool>,
 }
 
 impl<'r> Session<'r> {
@@ -78,7 +92,7 @@ impl<'r> Session<'r> {
         let decision = place.write(Decision { earlier: self.latest_decision.get(), stage, request, made_at, checks });
         self.latest_decision.set(Some(decision));
         self.holds_anything.update(|holds| holds | stage.holds_slots);
-        self.may_have_headers.update(|may| may | stage.has_headers);
+        self.needs_response.update(|needs| needs | stage.has_headers);
         decision
     }
 
@@ -95,9 +109,21 @@ impl<'r> Session<'r> {
         Ok(())
     }
 
-    /// False if the response surely gets none of our headers.
-    pub fn may_have_headers(&self) -> bool {
-        self.may_have_headers.get()
+    pub(super) fn add_turn(&self, turn: &'r Turn<'r>) -> &'r Turn<'r> {
+        self.latest_turn.set(Some(turn));
+        self.holds_anything.set(true);
+        self.needs_response.set(true);
+        turn
+    }
+
+    /// Newest first.
+    pub(super) fn turns(&self) -> impl Iterator<Item = &'r Turn<'r>> + use<'r> {
+        Turn::chain(self.latest_turn.get())
+    }
+
+    /// False if the response surely gets none of our headers, and no queue waits for it.
+    pub fn needs_response(&self) -> bool {
+        self.needs_response.get()
     }
 
     /// The decisions that have been recorded in full, newest first.
@@ -105,10 +131,13 @@ impl<'r> Session<'r> {
         Decision::chain(self.latest_decision.get())
     }
 
+    pub(super) fn all_waits(&self) -> impl Iterator<Item = &'r Wait<'r>> + use<'r> {
+        iter::successors(self.latest_wait.get(), |wait| wait.earlier)
+    }
+
     /// The waits that are not over.
     pub(super) fn waits(&self) -> impl Iterator<Item = &'r Wait<'r>> + use<'r> {
-        let all = iter::successors(self.latest_wait.get(), |wait| wait.earlier);
-        all.filter(|wait| !matches!(*wait.pause.borrow(), Pause::Over))
+        self.all_waits().filter(|wait| !wait.is_over())
     }
 
     pub(super) fn wait_of(&self, request: RequestId) -> Option<&'r Wait<'r>> {
@@ -121,13 +150,13 @@ impl<'r> Session<'r> {
         if request == RequestId::MAIN && self.state.get() == State::Open {
             self.state.set(State::Refused);
             let mut stages = self.lone.get().map(|it| it.stage).into_iter().chain(self.decisions().map(|it| it.stage));
-            self.may_have_headers.update(|may| may || stages.any(|stage| stage.headers.retry_after));
+            self.needs_response.update(|needs| needs || stages.any(|stage| stage.headers.retry_after));
         }
     }
 
     /// What has been decided so far, for headers and variables.
     pub fn report(&self, arena: impl Arena<'r>) -> Result<Report<'r>, NoMemory> {
         self.write_out(arena)?;
-        Ok(Report::new(self.latest_decision.get(), self.state.get() == State::Refused))
+        Ok(Report::new(self.latest_decision.get(), self.latest_turn.get(), self.state.get() == State::Refused))
     }
 }

@@ -25,13 +25,15 @@ const DELAY_BUCKETS: &Buckets =
 const BANS: usize = RESULTS.len();
 const EARLIER_EVICTIONS: usize = BANS + 1;
 const EARLIER_OVERFLOWS: usize = BANS + 2;
+const WAITS: usize = BANS + 3;
+const TIMEOUTS: usize = BANS + 4;
 const COST: usize = RESULTS.len();
 
 /// A zone's statistics, which pass from one configuration to the next.
 #[derive(Clone)]
 pub struct Stats {
     runtime: Rc<dyn Runtime>,
-    counters: Counters<8, 64>,
+    counters: Counters<10, 64>,
     pub delays: Histogram,
     rules: Option<(Directory, Counters<6, 8>)>,
     /// The heaviest keys, and the text of banned ones.
@@ -48,6 +50,9 @@ pub struct Figures {
     pub overflows: u64,
     pub banned_keys: u64,
     pub bans: u64,
+    /// Requests that have had to wait in a queue, and those of them whose time ran out.
+    pub waits: u64,
+    pub timeouts: u64,
 }
 
 #[derive(Default)]
@@ -88,6 +93,14 @@ impl Stats {
 
     pub fn count_ban(&self) {
         self.counters.add(self.runtime.worker_number(), 0, BANS, 1);
+    }
+
+    pub fn count_wait(&self) {
+        self.counters.add(self.runtime.worker_number(), 0, WAITS, 1);
+    }
+
+    pub fn count_timeout(&self) {
+        self.counters.add(self.runtime.worker_number(), 0, TIMEOUTS, 1);
     }
 
     /// A table counts its own losses, so those of one that is replaced are kept here.
@@ -141,7 +154,7 @@ impl Stats {
 
     /// Joins the counters to what the zone's table says of itself.
     pub fn figures(&self, census: Census, [evictions, overflows]: [u64; 2]) -> Figures {
-        let [requests @ .., bans, earlier_evictions, earlier_overflows] = self.counters.read(0);
+        let [requests @ .., bans, earlier_evictions, earlier_overflows, waits, timeouts] = self.counters.read(0);
         Figures {
             requests,
             keys: census.records as u64,
@@ -151,6 +164,8 @@ impl Stats {
             overflows: overflows.wrapping_add(earlier_overflows),
             banned_keys: census.bans as u64,
             bans,
+            waits,
+            timeouts,
         }
     }
 }

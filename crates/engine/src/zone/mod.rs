@@ -3,10 +3,12 @@
 pub mod ban_rule;
 mod open;
 mod parts;
+mod queues;
 mod roster;
 mod take_over;
 mod upkeep;
 
-pub use open::{OpenError, Surroundings, ZoneMemory};
+pub use open::{OpenError, Surroundings, ZoneMemory, ZoneUses};
 pub use parts::Zone;
+pub use queues::ZoneQueues;
 pub use roster::Roster;

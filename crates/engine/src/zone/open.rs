@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::OnceLock;
 
-use limit_traffic_config::{ZoneConfig, ZoneSpec};
+use limit_traffic_config::{LimitDirective, QueuedLimit, ZoneConfig, ZoneSpec};
 use limit_traffic_core::Table;
-use limit_traffic_core::internal::{Ledger, Shared};
+use limit_traffic_core::internal::{Bounds, Ledger, Shared};
 use limit_traffic_system::{StateFile, StateFileError, random_secret};
 
 use super::parts::{Upkeep, Zone};
+use super::queues::ZoneQueues;
 use super::roster::Roster;
 use crate::backend::{Backend, Local};
 use crate::rules::{LoadError, RuleSet};
@@ -47,8 +48,26 @@ pub struct Surroundings {
     pub runtime: Rc<dyn Runtime>,
     pub store: Option<Rc<Store>>,
     pub keeps_stats: bool,
-    /// The highest constant `cost` among the zone's uses.
-    pub highest_cost: u64,
+    pub uses: ZoneUses,
+}
+
+/// What the directives that apply a zone ask of it.
+#[derive(Clone, Copy, Default)]
+pub struct ZoneUses {
+    /// The highest constant `cost`.
+    highest_cost: u64,
+    /// Some have `queue=` or `max=auto`.
+    is_queued: bool,
+    /// Those of the first `max=auto`.
+    bounds: Option<Bounds>,
+}
+
+impl ZoneUses {
+    pub fn add(&mut self, limit: &LimitDirective) {
+        self.highest_cost = self.highest_cost.max(limit.cost.constant().unwrap_or(0));
+        self.is_queued |= limit.queued().is_some();
+        self.bounds = self.bounds.or(limit.queued().and_then(QueuedLimit::bounds));
+    }
 }
 
 impl Zone {
@@ -56,12 +75,12 @@ impl Zone {
     pub fn open(
         config: Rc<ZoneConfig>,
         memory: &ZoneMemory<'_>,
-        Surroundings { runtime, store, keeps_stats, highest_cost }: Surroundings,
+        Surroundings { runtime, store, keeps_stats, uses }: Surroundings,
         previous: Option<&Self>,
     ) -> Result<Self, OpenError> {
         let rules = match &config.spec {
             ZoneSpec::Rules { file, attributes } => {
-                let rules = RuleSet::open(file, attributes, highest_cost, Rc::clone(&runtime));
+                let rules = RuleSet::open(file, attributes, uses.highest_cost, Rc::clone(&runtime));
                 Some(rules.map_err(|error| OpenError::Rules(file.clone(), error))?)
             }
             _ => None,
@@ -91,8 +110,10 @@ impl Zone {
         let stats = keeps_stats.then(|| Stats::new(&config, Rc::clone(&runtime), earlier_stats)).transpose()?;
         let local = Local { counts, slots, ledger: ledger(&config, reused)?, runtime };
         let backend = Backend::new(&config, local, store, reused.map(|old| &old.backend))?;
+        let earlier_queues = previous.and_then(|old| old.queues.as_ref());
+        let queues = uses.is_queued.then(|| ZoneQueues::open(earlier_queues, uses.bounds)).transpose()?;
         let (address_prefixes, is_reused) = (Default::default(), reused.is_some());
-        Ok(Self { config, backend, stats, rules, address_prefixes, is_reused, state_file, upkeep })
+        Ok(Self { config, backend, stats, rules, queues, address_prefixes, is_reused, state_file, upkeep })
     }
 }
 

@@ -9,6 +9,7 @@ use limit_traffic_config::ZoneConfig;
 use limit_traffic_core::internal::{Label, Shared};
 use limit_traffic_system::StateFile;
 
+use super::queues::ZoneQueues;
 use crate::backend::{Backend, KeyId};
 use crate::rules::RuleSet;
 use crate::runtime::Runtime;
@@ -19,6 +20,8 @@ pub struct Zone {
     pub backend: Backend,
     pub stats: Option<Stats>,
     pub rules: Option<RuleSet>,
+    /// Only if some limit on the zone has `queue=` or `max=auto`.
+    pub queues: Option<ZoneQueues>,
     /// The `limit_traffic_addr_prefix` of each location that uses the zone.
     pub address_prefixes: RefCell<BTreeSet<[u8; 2]>>,
     /// The configuration before this one had the same memory from nginx.

@@ -20,12 +20,17 @@ impl Zone {
         if let Some((ledger, me)) = self.backend.local().ledger.as_ref().zip(me) {
             ledger.join(me);
         }
+        if let Some(Err(error)) = self.queues.as_ref().zip(me).map(|(queues, me)| queues.join(me, self.runtime())) {
+            let line = format_args!("this worker's requests cannot wait in zone \"{}\": {error}", self.config.name);
+            self.runtime().log(LogLevel::Alert, line);
+        }
     }
 
     pub fn keep_up(&self, deaths: &mut Deaths) {
         self.backend.keep_up();
         self.rules.as_ref().inspect(|rules| rules.keep_up(&self.config.name));
         self.release_dead_slots(deaths);
+        self.queues.as_ref().inspect(|queues| queues.keep_up(deaths, self.runtime()));
         if let Some(file) = self.state_file.as_ref().filter(|_| self.claim(Upkeep::StampDue, Nanos::SECOND)) {
             file.stamp();
         }

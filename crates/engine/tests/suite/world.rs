@@ -7,6 +7,7 @@ use std::{fmt, io};
 
 use allocator_api2::alloc::Global;
 use limit_traffic_config::*;
+use limit_traffic_core::internal::Workers;
 use limit_traffic_core::{Clock, Nanos, Table};
 use limit_traffic_engine::*;
 
@@ -16,6 +17,8 @@ pub struct FakeRuntime {
     pub now: Cell<Nanos>,
     pub lines: RefCell<Vec<String>>,
     pub jobs: RefCell<Vec<Box<dyn FnOnce()>>>,
+    pub is_woken: Cell<bool>,
+    pub unparked: RefCell<Vec<u64>>,
     /// `None` is a client that cannot be started.
     pub store: RefCell<Option<Rc<FakeStore>>>,
 }
@@ -27,6 +30,12 @@ impl Clock for FakeRuntime {
 
     fn unix(&self) -> Nanos {
         self.now.get()
+    }
+}
+
+impl Workers for FakeRuntime {
+    fn wake(&self, _: u64) {
+        self.is_woken.set(true);
     }
 }
 
@@ -47,6 +56,14 @@ impl Runtime for FakeRuntime {
 
     fn is_exiting(&self) -> bool {
         false
+    }
+
+    fn listen_to_workers(&self) -> io::Result<u64> {
+        Ok(1)
+    }
+
+    fn unpark(&self, token: u64) {
+        self.unparked.borrow_mut().push(token);
     }
 
     fn connect(&self, _: &StoreConfig) -> io::Result<Box<dyn StoreClient>> {
@@ -109,21 +126,29 @@ pub fn world(directives: &str) -> &'static World {
     level.inherit(&Level::default(), &config, false);
     let store = Rc::new(FakeStore::new());
     let (now, lines, jobs) = (Cell::new(Nanos::from_secs(1000)), RefCell::default(), RefCell::default());
-    let runtime = Rc::new(FakeRuntime { now, lines, jobs, store: RefCell::new(Some(Rc::clone(&store))) });
+    let runtime = Rc::new(FakeRuntime {
+        now,
+        lines,
+        jobs,
+        is_woken: Cell::default(),
+        unparked: RefCell::default(),
+        store: RefCell::new(Some(Rc::clone(&store))),
+    });
     let engine = Engine::new(Rc::clone(&config), runtime.clone()).unwrap();
     for (index, zone) in config.zones.iter().enumerate() {
         let table = |secret| Table::new(zone.size, secret).ok();
         engine.open_zone(index, &ZoneMemory { table: &table, is_reused: false, is_test: false }, None).unwrap();
     }
     engine.join();
-    let location = level.location(&config);
+    let location = level.location(&config).unwrap();
     Box::leak(Box::new(World { plan: engine.plan(&location), engine: Rc::new(engine), runtime, store, location }))
 }
 
 impl World {
     /// `variables` is like `$k=a $cost=2`.
     pub fn request(&'static self, variables: &'static str) -> Request {
-        Request { world: self, variables, id: RequestId::MAIN, session: Box::leak(Box::default()), began: self.now() }
+        let (session, attempts) = (Box::leak(Box::default()), Box::leak(Box::default()));
+        Request { world: self, variables, id: RequestId::MAIN, session, attempts, began: self.now() }
     }
 
     /// What becomes of requests that come one after another, to a store that answers at once.
@@ -166,12 +191,13 @@ pub struct Request {
     variables: &'static str,
     id: RequestId,
     pub session: &'static Session<'static>,
+    pub attempts: &'static RefCell<Vec<Attempt>>,
     began: Nanos,
 }
 
 impl Request {
     pub fn subrequest(self) -> Self {
-        Self { id: RequestId(1), ..self }
+        Self { id: RequestId(1), attempts: Box::leak(Box::default()), ..self }
     }
 
     pub fn progress(self, phase: Stage) -> Progress {
@@ -186,6 +212,7 @@ impl Request {
             Progress::Continue => "pass".into(),
             Progress::Refuse(status) => status.to_string(),
             Progress::Sleep(until) => format!("{}ms", (until - self.now()).millis()),
+            Progress::Park(until) => format!("park {}ms", (until - self.now()).millis()),
             Progress::Suspend(_) => "suspend".into(),
         }
     }
@@ -215,7 +242,7 @@ impl Request {
             Ok(())
         };
         report.write_headers(self, set).unwrap();
-        assert!(self.session.may_have_headers() || headers.borrow().is_empty());
+        assert!(self.session.needs_response() || headers.borrow().is_empty());
         headers.take()
     }
 }
@@ -244,6 +271,14 @@ impl Host<'static> for Request {
 
     fn id(self) -> RequestId {
         self.id
+    }
+
+    fn token(self) -> u64 {
+        std::ptr::from_ref(self.attempts).addr() as u64
+    }
+
+    fn attempts(self) -> impl Iterator<Item = Attempt> {
+        self.attempts.borrow().clone().into_iter()
     }
 
     fn age(self) -> Nanos {

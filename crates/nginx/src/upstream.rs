@@ -1,0 +1,98 @@
+//! A request's upstream: how it has answered, and when it has been read in full.
+
+use std::ffi::c_void;
+use std::{iter, ptr};
+
+use nginx_sys::{ngx_http_request_t, ngx_http_upstream_state_t, ngx_http_upstream_t, ngx_int_t, ngx_pool_cleanup_add};
+
+use crate::error::NoMemory;
+use crate::guard::guard;
+use crate::module::Module;
+use crate::raw::OK;
+use crate::request::Request;
+
+/// One try at an upstream.
+#[derive(Clone, Copy, Debug)]
+pub enum UpstreamTry {
+    /// A server was chosen. This is `$upstream_status`, or 0 while there is none.
+    Server(u16),
+    /// No server was asked, as for a response from the cache.
+    NoServer,
+}
+
+type Finalize = Option<unsafe extern "C" fn(*mut ngx_http_request_t, ngx_int_t)>;
+
+/// The handler that ours has replaced. It is kept in a pool cleanup, since an upstream has no room for a module's data.
+struct Replaced {
+    upstream: *mut ngx_http_upstream_t,
+    finalize: Finalize,
+}
+
+impl<'r, M: Module> Request<'r, M> {
+    /// Its tries so far, through all internal redirects, the oldest first.
+    pub fn upstream_tries(self) -> impl Iterator<Item = UpstreamTry> + use<'r, M> {
+        // SAFETY: the array and the upstream lie in the request's pool. The array is read anew for each item, since it
+        // may move as it grows.
+        let state = move |index| unsafe {
+            let states = (*self.0).upstream_states.as_ref().filter(|states| index < states.nelts)?;
+            Some(states.elts.cast::<ngx_http_upstream_state_t>().add(index).read())
+        };
+        // A state without a peer only separates two upstreams.
+        let tries = (0..).map_while(state).filter(|state| !state.peer.is_null());
+        // SAFETY: as above.
+        let asked_nobody = unsafe { (*self.0).upstream.as_ref() }.is_some_and(|upstream| upstream.state.is_null());
+        tries.map(|state| UpstreamTry::Server(state.status as u16)).chain(asked_nobody.then_some(UpstreamTry::NoServer))
+    }
+
+    /// Has [`Module::upstream_read`] called once the upstream's response has been read in full, which may never
+    /// happen. False if none is being read.
+    pub fn watch_upstream(self) -> Result<bool, NoMemory> {
+        let pool = self.pool();
+        // SAFETY: the upstream and the cleanup lie in the request's pool. nginx clears `cleanup` when it finalizes an
+        // upstream, and calls `finalize_request` just then.
+        unsafe {
+            let upstream = (*self.0).upstream;
+            if upstream.is_null() || (*upstream).cleanup.is_null() {
+                return Ok(false);
+            }
+            if self.replaced().is_none() {
+                let cleanup = ngx_pool_cleanup_add(pool.as_ptr(), size_of::<Replaced>()).as_mut().ok_or(NoMemory)?;
+                let finalize = (*upstream).finalize_request.replace(on_finalize::<M>);
+                cleanup.data.cast::<Replaced>().write(Replaced { upstream, finalize });
+                cleanup.handler = Some(MARK);
+            }
+        }
+        Ok(true)
+    }
+
+    fn replaced(self) -> Option<&'r Replaced> {
+        // SAFETY: cleanups form a list in the pool, and one with our mark holds a `Replaced`. The main request's
+        // pointer to the pool is cleared only after its upstreams have been finalized.
+        unsafe {
+            let cleanups = iter::successors((*self.0).pool.as_ref()?.cleanup.as_ref(), |it| it.next.as_ref());
+            let ours = cleanups.filter(|it| it.handler.is_some_and(|handler| ptr::fn_addr_eq(handler, MARK)));
+            ours.map(|cleanup| &*cleanup.data.cast::<Replaced>()).find(|it| it.upstream == (*self.0).upstream)
+        }
+    }
+}
+
+unsafe extern "C" fn on_finalize<M: Module>(raw: *mut ngx_http_request_t, status: ngx_int_t) {
+    // SAFETY: nginx passes a request that it is processing, and the handler that was replaced takes the same.
+    let request = unsafe {
+        let request = Request::<M>::from_raw(raw);
+        request.replaced().and_then(|replaced| replaced.finalize).inspect(|finalize| finalize(raw, status));
+        request
+    };
+    if status == OK {
+        guard(|| request.log(), || request.state().inspect(|state| M::upstream_read(request, state)));
+    }
+}
+
+/// A static, so that the function has the one address by which our cleanups are known.
+static MARK: unsafe extern "C" fn(*mut c_void) = forget_replaced;
+
+/// It does something so that the linker cannot merge it with another module's empty function.
+unsafe extern "C" fn forget_replaced(replaced: *mut c_void) {
+    // SAFETY: this is the cleanup's own data, and the pool is not freed yet.
+    unsafe { (*replaced.cast::<Replaced>()).upstream = ptr::null_mut() };
+}
