@@ -1,13 +1,11 @@
 //! Allocation from a request's pool.
 
 use std::alloc::Layout;
-use std::fmt::{self, Write};
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::slice;
 
 use allocator_api2::alloc::{AllocError, Allocator};
-use allocator_api2::vec::Vec;
 use nginx_sys::{NGX_ALIGNMENT, ngx_pool_t};
 
 use crate::error::NoMemory;
@@ -70,17 +68,6 @@ impl<'r> Pool<'r> {
         Ok(self.take(Layout::new::<T>())?.as_ptr().cast())
     }
 
-    /// Moves `value` into the pool, where it is never dropped.
-    #[inline]
-    pub fn keep<T>(self, value: T) -> Result<&'r mut T, NoMemory> {
-        let place = self.reserve::<T>()?;
-        // SAFETY: the place fits a `T`, is ours alone, and lives as long as the pool.
-        unsafe {
-            place.write(value);
-            Ok(&mut *place)
-        }
-    }
-
     /// Copies `bytes` into the pool.
     #[inline]
     pub fn copy(self, bytes: &[u8]) -> Result<&'r [u8], NoMemory> {
@@ -90,14 +77,6 @@ impl<'r> Pool<'r> {
             place.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             Ok(slice::from_raw_parts(place, bytes.len()))
         }
-    }
-
-    /// Writes `text` into the pool.
-    pub fn format(self, text: impl fmt::Display) -> Result<&'r [u8], NoMemory> {
-        let mut writer = Writer(Vec::new_in(self));
-        writer.0.try_reserve(48).map_err(|_| NoMemory)?;
-        write!(writer, "{text}").map_err(|_| NoMemory)?;
-        Ok(writer.0.leak())
     }
 }
 
@@ -111,14 +90,4 @@ unsafe impl Allocator for Pool<'_> {
 
     #[inline]
     unsafe fn deallocate(&self, _: NonNull<u8>, _: Layout) {}
-}
-
-struct Writer<'r>(Vec<u8, Pool<'r>>);
-
-impl Write for Writer<'_> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0.try_reserve(text.len()).map_err(|_| fmt::Error)?;
-        self.0.extend_from_slice(text.as_bytes());
-        Ok(())
-    }
 }
