@@ -32,9 +32,14 @@ need_harness() {
         redis-server openssl libnss-wrapper chromium prometheus busybox
 }
 
+# Cargo picks the features of dependencies from the packages and kinds of target that are selected.
+# The unit tests and the vendored module select alike, so that each crate is compiled once for both.
+selection=(--workspace --exclude limit-traffic-bench --features panic-test)
+
 # With overflow checks and debug assertions. The installed suite tests the build that users get.
 build_for_tests() {
-    profile=dev build_vendored build/panic-test --features panic-test
+    # The examples bring in the dev-dependencies, as the unit tests do.
+    profile=dev build_vendored build/panic-test "${selection[@]}" --lib --examples
 }
 
 # The tests mostly wait, so more of them than cores run at once.
@@ -44,9 +49,7 @@ case ${1:-} in
     unit)
         need_cargo
         need_packages build-essential redis-server
-        # These two link only into nginx, where the other suites test them.
-        exec cargo test --locked --workspace \
-            --exclude ngx_http_limit_traffic_module --exclude limit-traffic-nginx
+        exec cargo test --locked "${selection[@]}"
         ;;
     vendored)
         need_harness
@@ -58,7 +61,8 @@ case ${1:-} in
         need_harness
         build_installed
         mapfile -t once < <(single_run_tests)
-        TEST_NGINX_SOAK_ROUNDS=10 prove_over HTTP/1.1 t/*.t "${once[@]}" t/soak/mixed.t
+        # The short files come last, so that no long one is left running alone.
+        TEST_NGINX_SOAK_ROUNDS=10 prove_over HTTP/1.1 "${once[@]}" t/soak/mixed.t t/*.t
         prove_over HTTP/2 t/*.t
         ;;
     valgrind)
