@@ -7,7 +7,8 @@
 # make install  put that module in nginx's modules directory; takes the same, and DESTDIR
 #                 MODULES_DIR=DIR    that directory, if not the one in `nginx -V`
 # make deb      package it in dist/, for Debian's or Ubuntu's nginx
-# make test     every check; each of its prerequisites also runs alone
+# make test     every check: lint, test-unit, test-library, test-loom, test-vendored and
+#               test-installed, each of which also runs alone
 #                 TESTS="t/a.t ..."  only these integration tests
 # make soak     mixed load through 100 worker kills and 100 reloads, on the nginx of `make module`
 #                 ROUNDS=100         that many of each
@@ -27,7 +28,8 @@
 demo module install deb test-packaging lint bench:
 	@scripts/$@.sh
 
-test: lint test-unit test-library test-loom test-vendored test-installed
+test:
+	@scripts/test-all.sh
 
 test-unit test-vendored test-installed test-valgrind soak:
 	@scripts/test.sh $(@:test-%=%)

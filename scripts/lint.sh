@@ -5,12 +5,8 @@
 source "$(dirname "$0")/lib/common.sh"
 
 need_build_tools
-need_packages shellcheck libperl-critic-perl
-need_python_linters
-for tool in fmt clippy; do
-    cargo "$tool" --version &>/dev/null ||
-        die "cargo $tool is missing. Run: rustup component add rustfmt clippy"
-done
+need_linters
+install_python_linters
 
 say "cargo fmt"
 cargo fmt --all --check

@@ -105,11 +105,19 @@ need_build_tools() {
     need_packages build-essential libclang-dev libpcre2-dev libssl-dev zlib1g-dev
 }
 
+need_linters() {
+    local tool
+    for tool in fmt clippy; do
+        cargo "$tool" --version &>/dev/null ||
+            die "cargo $tool is missing. Run: rustup component add rustfmt clippy"
+    done
+    need_packages shellcheck libperl-critic-perl python3 python3-venv
+}
+
 # Puts the pinned Python linters in build/venv.
-need_python_linters() {
+install_python_linters() {
     local wanted=scripts/lint-requirements.txt installed=build/venv/requirements.txt
     cmp -s "$wanted" "$installed" && return
-    need_packages python3 python3-venv
     say "Installing the Python linters in build/venv"
     python3 -m venv --clear build/venv
     build/venv/bin/pip install --quiet --disable-pip-version-check -r "$wanted"
