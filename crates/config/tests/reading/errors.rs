@@ -235,3 +235,37 @@ fn what_the_host_has_logged_gets_a_position_only_after_a_block() {
     assert_eq!(rules("z", "$broken"), "see the error above in test.conf:2");
     assert_eq!(rules("taken", "x"), "see the error above in test.conf:1");
 }
+
+#[test]
+fn queues() {
+    check(
+        r#"
+        conn zone=busy max=1 queue=100001
+            invalid queue length "queue=100001", it must be from 0 to 100000
+        conn zone=busy max=1 queue=1 queue_timeout=0
+            invalid queue timeout "queue_timeout=0", it must be a time from 1ms to 1y
+        conn zone=busy max=1 queue=1 priority=1.5
+            invalid priority "priority=1.5"
+        conn zone=busy max=1 queue=1 fair=account
+            invalid key "fair=account", it must be text with a variable
+        conn zone=busy max=1 queue=1 order=lifo
+            invalid order "order=lifo", it must be "fifo" or "adaptive"
+        conn zone=busy max=auto fair=$account
+            "fair=$account" needs the "queue" parameter
+        conn zone=busy max=1 queue=1 ceiling=5
+            "ceiling=5" needs the "max=auto" parameter
+        conn zone=busy max=auto floor=6 ceiling=5
+            invalid floor "floor=6", it must be from 1 to the "ceiling", which is 1000 by default
+        conn zone=busy max=1 burst=1 queue=$q
+            "queue=$q" cannot be used with "burst=1"
+        conn zone=busy max=auto unit_delay=1s
+            "max=auto" cannot be used with "unit_delay=1s"
+        conn zone=z max=auto; limit_traffic_conn_zone $uri zone=z:1m store=last
+            "max=auto" cannot be used with "store=last"
+        req zone=rate queue=1
+            invalid parameter "queue=1"
+        conn zone=busy max=1 queue=1; limit_traffic_conn zone=z max=1 queue=1; limit_traffic_conn_zone $uri zone=z:1m; server {}
+            a request can wait in only one queue in a phase, but zone "z" has one beside zone "busy"
+        "#,
+    );
+}

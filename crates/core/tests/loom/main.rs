@@ -4,6 +4,8 @@
 
 mod combine;
 mod ledger;
+mod queue;
 mod support;
 mod table;
+mod transaction;
 mod windows;

@@ -17,6 +17,7 @@ mod leases;
 mod processes;
 mod promises;
 mod query;
+mod queue;
 mod quota;
 mod races;
 mod rate;

@@ -5,5 +5,6 @@ mod fake_store;
 mod leases;
 mod local;
 mod plain;
+mod queues;
 mod stores;
 mod world;

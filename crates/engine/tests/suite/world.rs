@@ -226,7 +226,9 @@ impl Request {
     }
 
     pub fn read(self, name: &str) -> Option<String> {
-        let (_, variable) = Variable::fixed().find(|(full, _)| *full == format!("limit_traffic_{name}")).unwrap();
+        let of_zones = self.world.engine.config().zones.iter().map(|zone| Variable::of_zone(&zone.name));
+        let (_, variable) =
+            Variable::fixed().chain(of_zones).find(|(full, _)| *full == format!("limit_traffic_{name}")).unwrap();
         self.session
             .report(Global)
             .unwrap()
