@@ -64,3 +64,16 @@ groups:
         annotations:
           summary: Zone {{ $labels.zone }} refuses {{ $value | humanizePercentage }} of its requests
           description: The heaviest keys on the status page tell a flood from a limit that is too tight.
+
+      # A slow back end may get only a few requests a minute, so this alert has no least rate.
+      - alert: LimitTrafficQueueTimeouts
+        expr: |
+          sum by (job, zone) (rate(limit_traffic_queue_timeouts_total[5m]))
+            / sum by (job, zone) (rate(limit_traffic_requests_total[5m]))
+            > 0.05
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of requests time out in the queue of zone {{ $labels.zone }}'
+          description: The back end does not keep up. Add capacity, or shorten the queue so that it refuses at once.

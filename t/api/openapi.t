@@ -22,15 +22,21 @@ my $nginx  = machine($redis->url, files => { 'rules.json' => rules_text({ name =
     http_config => <<'HTTP', config => <<'SERVER');
     limit_traffic_req_zone   $arg_key zone=rate:1m rate=$arg_rate top=5;
     limit_traffic_conn_zone  $arg_key zone=conn:1m;
+    limit_traffic_conn_zone  $arg_key zone=queued:1m;
+    limit_traffic_conn_zone  $arg_key zone=unused:1m;
     limit_traffic_count_zone $arg_key zone=stored:1m limit=1 window=1h store=s;
     limit_traffic_count_zone $http_x_key zone=full:32k limit=1 window=1h on_full=reject;
     limit_traffic_rules_zone zone=plans:1m file=rules.json top=5 { user $arg_key; }
 HTTP
     location /limits/ { limit_traffic_api write=on; }
     location /full    { limit_traffic_count zone=full; empty_gif; }
+    location /queued  { limit_traffic_conn zone=queued max=1 queue=1; proxy_pass http://127.0.0.1:$TEST_NGINX_BACKEND_PORT; }
+    location /unused  { limit_traffic_conn zone=unused max=auto; }
     location /        { limit_traffic_req zone=rate; limit_traffic_rules zone=plans; empty_gif; }
 SERVER
 $nginx->get('/?key=a&rate=1r/h');
+my $in_progress = $nginx->begin('GET /queued?key=busy');
+$nginx->backend->take;
 $nginx->load(path => '/full', requests => 20_000, connections => 2, key => sub { $_[0] })->run;
 
 my %is_seen;
@@ -63,6 +69,8 @@ my @IN_PLANS = ((map { "GET v1/zones/plans$_" } '', qw(/top /rules)), calls('pla
 my $id       = api($nginx, 'GET rate/top')->{top}[0]{id};
 
 conforms(200, $_) for @GENERAL, @IN_PLANS, calls('rate', "id=$id&rate=1r/h"), calls('stored', 'key=a'), 'GET v1/zones/conn/keys?key=a';
+conforms(200, "GET v1/zones/$_") for qw(queued unused queued/keys?key=busy queued/keys?key=idle);
+$in_progress->abort;
 conforms(400, $_ . (/\?/ ? '&' : '?') . 'typo=1') for @IN_PLANS;
 conforms(403, $_, Forwarded => 'for=192.0.2.1') for @GENERAL, @IN_PLANS;
 conforms(404, s/plans/nope/r) for @IN_PLANS;

@@ -115,3 +115,27 @@ tests:
             exp_annotations:
               summary: Zone flooded refuses 40% of its requests
               description: The heaviest keys on the status page tell a flood from a limit that is too tight.
+
+  - name: time-outs in a queue fire by their share, even in a quiet zone, but not when they are rare or over
+    interval: 1m
+    input_series:
+      - {series: 'limit_traffic_queue_timeouts_total{job="nginx",instance="a",zone="gpu"}', values: 0+2x20}
+      - {series: 'limit_traffic_queue_timeouts_total{job="nginx",instance="b",zone="gpu"}', values: 0+0x20}
+      - {series: 'limit_traffic_requests_total{job="nginx",instance="a",zone="gpu",result="rejected"}', values: 0+2x20}
+      - {series: 'limit_traffic_requests_total{job="nginx",instance="b",zone="gpu",result="delayed"}', values: 0+18x20}
+      - {series: 'limit_traffic_queue_timeouts_total{job="nginx",instance="a",zone="rare"}', values: 0+4x20}
+      - {series: 'limit_traffic_requests_total{job="nginx",instance="a",zone="rare",result="rejected"}', values: 0+4x20}
+      - {series: 'limit_traffic_requests_total{job="nginx",instance="a",zone="rare",result="delayed"}', values: 0+96x20}
+      - {series: 'limit_traffic_queue_timeouts_total{job="nginx",instance="a",zone="spike"}', values: 0+0x11 50+0x8}
+      - {series: 'limit_traffic_requests_total{job="nginx",instance="a",zone="spike",result="rejected"}', values: 0+0x11 50+0x8}
+      - {series: 'limit_traffic_queue_timeouts_total{job="nginx",instance="a",zone="idle"}', values: 0+0x20}
+      - {series: 'limit_traffic_requests_total{job="nginx",instance="a",zone="idle",result="passed"}', values: 0+0x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: LimitTrafficQueueTimeouts}
+      - eval_time: 15m
+        alertname: LimitTrafficQueueTimeouts
+        exp_alerts:
+          - exp_labels: {severity: warning, job: nginx, zone: gpu}
+            exp_annotations:
+              summary: 10% of requests time out in the queue of zone gpu
+              description: The back end does not keep up. Add capacity, or shorten the queue so that it refuses at once.

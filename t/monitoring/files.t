@@ -25,9 +25,16 @@ my $nginx = nginx(
     limit_traffic_store absent redis://127.0.0.1:$TEST_NGINX_PORT_absent;
     limit_traffic_count_zone $uri zone=stored:1m limit=1 window=1h store=absent;
     limit_traffic_rules_zone zone=plans:1m file=rules.json { user $arg_user; }
+    limit_traffic_conn_zone  $uri zone=gpu:1m;
 END
-    config => 'location /limits/ { limit_traffic_api; }',
+    config => <<'END',
+    location /limits/ { limit_traffic_api; }
+    location /gpu     { limit_traffic_conn zone=gpu max=1 queue=1; empty_gif; }
+END
 )->start;
+
+# A queue has no max to report before its first request.
+$nginx->get('/gpu');
 
 my $alerts = read_file("$MONITORING/alerts.yml");
 my $cases  = read_file("$FindBin::Bin/alerts.yml");
@@ -46,6 +53,16 @@ is_deeply [ uniq map { $_->{datasource}{uid} } @lookups, @{ $dashboard->{panels}
 is_deeply [ sort(uniq(map { /\$(\w+)/g } @queries)) ], [ sort '__rate_interval', map { $_->{name} } @lookups ],
     'the queries use the variables that exist';
 
+my (%panels_at, %panels_of_id);
+for my $panel (@{ $dashboard->{panels} }) {
+    my ($x, $y, $width, $height) = @{ $panel->{gridPos} }{qw(x y w h)};
+    $panels_of_id{ $panel->{id} }++;
+    for my $row ($y .. $y + $height - 1) {
+        $panels_at{"$_,$row"}++ for $x .. $x + $width - 1;
+    }
+}
+is_deeply [ uniq values %panels_of_id, values %panels_at ], [1], 'no two panels share an id or a place';
+
 # JSON is YAML too.
 my @rules = map { { record => "query_$_", expr => $queries[$_] =~ s/\$__rate_interval/1m/gr } } 0 .. $#queries;
 write_file($nginx->path('queries.yml'), encode_json({ groups => [ { name => 'dashboard', rules => \@rules } ] }));
@@ -58,6 +75,9 @@ while ($metrics =~ /^(\w+)\{(.*)\} /mg) {
     my ($metric, $labels) = ($1, $2);
     $labels_of{$metric}{$_} = 1 for $labels =~ /(\w+)="/g, qw(instance job);
 }
+
+my @queue_metrics = sort grep { /^limit_traffic_queue_/ } keys %labels_of;
+is_deeply [ sort(uniq(map { /\b(limit_traffic_queue_\w+)/g } @queries)) ], \@queue_metrics, 'the dashboard shows every metric of a queue';
 
 # An alert's text, or a query with its legend, may name only the labels of its own metrics.
 my (undef, @each_alert) = split /- alert: /, $alerts;

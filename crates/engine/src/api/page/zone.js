@@ -76,7 +76,9 @@ class Zone {
     const seconds = sum(recent.map(sample => sample.to - sample.from)) / 1000;
     this.rates = seconds ? RESULTS.map((_, index) => sum(recent.map(sample => sample.counts[index])) / seconds) : [];
     const total = seconds ? sum(this.rates) : undefined, refused = this.rates.at(-1);
-    put(find("span", this.chip), ` ${rate(total)}/s` + (refused ? `, ${percent(refused / total)} refused` : ""));
+    put(find("span", this.chip), [` ${rate(total)}/s`, refused && `${percent(refused / total)} refused`,
+      zone.queue?.waiting && `${count(zone.queue.waiting)} waiting`].filter(Boolean).join(", "));
+    this.showQueue(zone.queue);
 
     const refusals = sum(this.samples.filter(sample => sample.to > time - REFUSING_SPAN).map(sample => sample.counts.at(-1)));
     this.isRefusing = refusals > 0;
@@ -99,6 +101,18 @@ class Zone {
     put(find(".fullness span", this.card), [`${estimate(zone.keys, zone.sampled)} keys`, `${count(zone.capacity)} always fit`,
       `${count(zone.evictions)} evicted`, zone.overflows && `${count(zone.overflows)} found no room`].filter(Boolean).join(" · "));
     if (this.isOnScreen) this.drawTraffic();
+  }
+
+  /** The slots are those of all keys, while `max` is one key's, so neither is drawn as a share of the other. */
+  showQueue(queue) {
+    const row = find(".queue", this.card);
+    row.hidden = !queue;
+    if (!queue) return;
+    put(find(".waiting", row), count(queue.waiting));
+    put(find(".in-progress", row), count(queue.in_progress));
+    put(find(".slots", row), queue.in_progress === 1 ? "slot" : "slots");
+    put(find(".max", row), queue.max === null ? "–" : count(queue.max));
+    put(find(".totals", row), `${count(queue.waits)} queued in all · ${count(queue.timeouts)} timed out`);
   }
 
   drawTraffic() {
