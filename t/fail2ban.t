@@ -7,6 +7,7 @@ use FindBin;
 use lib "$FindBin::Bin/lib";
 use POSIX ();
 use Test::Traffic;
+use Test::Traffic::Queue;
 
 # What each version of the filter asks of a line, after its date. The later one matches all that the earlier does.
 my %WORDS = (
@@ -24,6 +25,7 @@ my $nginx = nginx(http_config => $SMALL_ZONE . <<'HTTP', config => <<'SERVER')->
     limit_traffic_req_zone   all zone=bad:1m   rate=$http_x_rate;
     limit_traffic_req_zone   all zone=queue:1m rate=10r/s;
     limit_traffic_conn_zone  all zone=busy:1m;
+    limit_traffic_conn_zone  all zone=gpu:1m;
     limit_traffic_count_zone all zone=none:1m  limit=0 window=1h ban=1h;
 HTTP
     location /rate  { limit_traffic_req zone=rate; empty_gif; }
@@ -36,6 +38,13 @@ HTTP
         limit_traffic_conn zone=busy max=1 burst=1 unit_delay=1ms;
         empty_gif;
     }
+    location /line  {
+        limit_traffic_conn zone=gpu max=1 queue=$arg_queue queue_timeout=1h;
+        proxy_pass http://127.0.0.1:$TEST_NGINX_BACKEND_PORT;
+    }
+    location /brief { limit_traffic_conn zone=gpu max=1 queue=1 queue_timeout=1ms; }
+    location /test  { limit_traffic_conn zone=gpu max=1 queue=$arg_queue dry_run; empty_gif; }
+    location /limits/ { limit_traffic_api; }
     location /queue { limit_traffic_req zone=queue burst=1; empty_gif; }
     location /paid  { limit_traffic_req zone=queue cost=0 burst=1 nodelay settle=$http_x_rate; empty_gif; }
     location /quota { limit_traffic_count zone=none; }
@@ -47,11 +56,18 @@ $nginx->get($_, 'X-Rate' => 'limiting requests, excess: 1.0 by zone "x", client:
 wait_until('a delay', sub { $nginx->get('/queue'); $nginx->error_log->lines(qr/delaying request, excess/) });
 $nginx->load(path => '/small', requests => $SMALLEST / 16, key => sub { 'k' . shift })->run;
 
+my $held = occupy($nginx, '/line');
+$nginx->statuses(qw(/line /brief /test /test?queue=1));
+my $waiter = enqueue($nginx, '/line?queue=1');
+$held->release;
+serve($nginx, 1);
+
 my $log = $nginx->error_log;
 ok scalar $log->wait_for($_), "the log has \"$_\"" for (
     'banning key',          'delaying request, dry run', 'limiting requests, dry run', 'limiting connections',
     'delaying connection',  'limiting quota, dry run',   'limiting quota by',          'invalid rate',
     'no room for a new key', 'is full', 'invalid settle',
+    'the queue is full', 'the wait timed out', 'queued for',
 );
 
 sub matched_by {

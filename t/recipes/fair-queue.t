@@ -6,49 +6,52 @@ use warnings;
 use FindBin;
 use lib "$FindBin::Bin/../lib";
 use Test::Traffic;
+use Test::Traffic::Queue;
 
 my $FILE  = "$FindBin::Bin/../../nginx-conf/fair-queue.conf";
 my $nginx = nginx(conf_file => $FILE)->start;
-my $api   = $nginx->client(port => $nginx->port(18080));
+my $site  = $nginx->client(port => $nginx->port(18080));
+is statuses_of(map { $site->begin("GET $_") } '/export', ('/') x 50), join(' ', (200) x 51), 'a crowd is served whole';
 
-my $began = now();
-my @calls = map { $api->begin("GET $_") } '/report', ('/lookup') x 50;
-is_deeply [ map { $_->status } @calls ], [ (200) x 51 ], 'a crowd is served whole';
-cmp_ok now() - $began, '>', 0.29, 'no faster than the rate';
-
-# One worker, since on a busy machine the kernel may run two in either order.
+# Each request names its client's address, and the API shows the queue.
 $nginx->stop->configure(
     replace => {
-        'worker_processes 2'     => 'worker_processes 1',
-        'server 127.0.0.1:18081' => 'server 127.0.0.1:$TEST_NGINX_BACKEND_PORT',
+        'zone=app'                => 'zone=gpu',
+        'server 127.0.0.1:18081'  => 'server 127.0.0.1:$TEST_NGINX_BACKEND_PORT',
+        'listen 127.0.0.1:18080;' => <<'END',
+        listen 127.0.0.1:$TEST_NGINX_SERVER_PORT;
+        set_real_ip_from 127.0.0.1;
+        real_ip_header   X-Real-IP;
+        location /limits/ { limit_traffic_api; }
+END
     }
 )->start;
 
-my @paths = qw(/export /report /lookup?1 /export?2 /lookup?2);
-my (@arrived, @times);
-my $take = sub {
-    my $held = $nginx->backend->take;
-    push @arrived, $held->{path};
-    push @times,   now() - $began;
-    $held->release;
-};
+sub from { my ($host, $path) = @_; return $nginx->begin("GET $path", headers => [ 'X-Real-IP' => "192.0.2.$host" ]) }
 
-($began, @calls) = (now());
-for my $path (@paths) {
-    push @calls, $api->begin("GET $path");
-    wait_until(
-        "$path to be queued or served",
-        sub {
-            $take->() while $nginx->backend->has_request;
-            return $nginx->error_log->lines(qr/delaying .*"GET \Q$path\E /) || @arrived == @calls;
-        }
-    );
-}
-$take->() while @arrived < @paths;
+my @flood = map { from(1, '/flood') } 1 .. 103;
+my @held  = map { $nginx->backend->take } 1 .. 4;
+queue_is $nginx, { in_progress => 4, waiting => 99 }, 'one client may have all four slots';
+my $export = from(2, '/export');
+queue_is $nginx, { waiting => 100 }, 'an export takes the last place';
+my $newest = from(1, '/flood');
+is $export->status,             503, 'and is the first to lose it';
+is from(1, '/flood')->status, 503, 'the flooder has filled the queue';
 
-is_deeply [ map { $_->status } @calls ], [ (200) x 5 ], 'none is refused, even at five times the bucket';
-is_deeply \@arrived, \@paths, 'cheap calls do not overtake dear ones';
-cmp_ok $times[-1], '>', 2.1, 'the last waits for the 231 units ahead of it, less the 20 that need not';
+my $other = from(3, '/other');
+is $newest->status, 503, 'its newest request makes room for another client';
+ok !$nginx->backend->has_request, 'the back end has no more than four';
+$held[0]->release;
+is serve($nginx, 1), 'other', 'the other client gets the next slot';
+is $other->status,   200,     'and its answer';
+
+$nginx->backend->take->release;
+queue_is $nginx, { in_progress => 4, waiting => 97 }, 'the flood goes on';
+$export = from(2, '/export');
+queue_is $nginx, { waiting => 98 }, 'another export waits';
+like serve($nginx, 99), qr/^(?:flood ){98}export$/, 'until nothing else does';
+$_->release for @held[ 1 .. 3 ];
+is statuses_of($export, @flood), join(' ', (200) x 104), 'all the rest are served';
 
 $nginx->finish;
 done_testing;

@@ -26,7 +26,7 @@ sub port { my ($self) = @_; return $self->{listener}->sockport }
 # Returns { KEY => N }.
 sub run {
     my ($self) = @_;
-    my (%peak, @held);
+    my (%peak, %input, @held);
     my $select = IO::Select->new($self->{listener});
     until ($self->{is_stopping} || getppid != $self->{parent}) {
         for my $socket ($select->can_read(0.002)) {
@@ -34,9 +34,12 @@ sub run {
                 $select->add($socket->accept // ());
                 next;
             }
+            my $is_open = sysread $socket, my $piece, 65_536;
+            next if $is_open && !_is_whole($input{$socket} .= $piece);
             $select->remove($socket);
-            sysread $socket, my $head, 65_536 or next;
-            my ($key) = $head =~ /^X-Key: (\S+)/mi or croak "no key in $head";
+            my $request = delete $input{$socket};
+            next if !$is_open;
+            my ($key) = $request =~ /^X-Key: (\S+)/mi or croak "no key in $request";
             push @held, { socket => $socket, key => $key, due => now() + $self->{hold} };
 
             # All that are open now were open together when the last of them arrived.
@@ -47,6 +50,12 @@ sub run {
         }
     }
     return \%peak;
+}
+
+sub _is_whole {
+    my ($request) = @_;
+    my ($head, $body) = split /\r\n\r\n/, $request, 2;
+    return defined $body && length $body >= ($head =~ /^Content-Length: (\d+)/mi ? $1 : 0);
 }
 
 # nginx sends nothing after the request, so anything to read is its leaving.
