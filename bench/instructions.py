@@ -7,6 +7,7 @@ against us.
 
 import re
 import tempfile
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache, partial
@@ -27,31 +28,35 @@ CALLGRIND = (
     "--toggle-collect=ngx_process_events_and_timers",
 )
 
+Run = Callable[[Sequence[str], int], None]
+"""Runs nginx under the command given, and sends it that many requests."""
+
 
 def measure(setup: Setup, row: str, workload: Workload) -> Costs:
     per_request = {}
     for variant, limits in setup.variants(workload).items():
         per_request[variant], profile = _per_request(setup, variant, limits, workload.keys)
-        if setup.profiles:
-            setup.profiles.mkdir(parents=True, exist_ok=True)
-            (setup.profiles / f"{row}.{variant}.callgrind").write_bytes(profile)
+        keep(setup, f"{row}.{variant}", profile)
     baseline = per_request.pop(Variant.NONE)
     return Costs(baseline, {variant: cost - baseline for variant, cost in per_request.items()})
 
 
+def keep(setup: Setup, name: str, profile: bytes) -> None:
+    if setup.profiles:
+        setup.profiles.mkdir(parents=True, exist_ok=True)
+        (setup.profiles / f"{name}.callgrind").write_bytes(profile)
+
+
+def count(run: Run, short: int, long: int, *, together: bool) -> tuple[float, bytes]:
+    """Instructions a request, and the profile of the long run."""
+    with ThreadPoolExecutor(2 if together else 1) as pool:
+        first, second = pool.map(partial(_profile, run), (short, long))
+    return (_total(second) - _total(first)) / (long - short), second
+
+
 @cache
 def _per_request(setup: Setup, variant: Variant, limits: Limits, keys: int) -> tuple[float, bytes]:
-    """The count, and the profile of the long run."""
-    with ThreadPoolExecutor() as pool:
-        run = partial(_profile, setup, variant, limits, keys)
-        short, long = pool.map(run, (SHORT_RUN, LONG_RUN))
-    return (_total(long) - _total(short)) / (LONG_RUN - SHORT_RUN), long
-
-
-def _profile(setup: Setup, variant: Variant, limits: Limits, keys: int, requests: int) -> bytes:
-    with tempfile.TemporaryDirectory() as directory:
-        profile = Path(directory, "callgrind.out")
-        callgrind = [*CALLGRIND, f"--callgrind-out-file={profile}"]
+    def run(callgrind: Sequence[str], requests: int) -> None:
         with (
             running(setup, {variant: limits}, wrapper=callgrind) as server,
             closing(Client(server)) as client,
@@ -59,6 +64,14 @@ def _profile(setup: Setup, variant: Variant, limits: Limits, keys: int, requests
             client.warm_up(variant, limits, keys)
             client.send(variant.path, [n % keys for n in range(requests)], {limits.status})
             client.prove(variant, limits, [0])
+
+    return count(run, SHORT_RUN, LONG_RUN, together=True)
+
+
+def _profile(run: Run, requests: int) -> bytes:
+    with tempfile.TemporaryDirectory() as directory:
+        profile = Path(directory, "callgrind.out")
+        run([*CALLGRIND, f"--callgrind-out-file={profile}"], requests)
         return profile.read_bytes()
 
 

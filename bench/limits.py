@@ -50,6 +50,17 @@ def lasting_rate(variant: Variant, megabytes: int, options: str = "") -> Limits:
     return rate(variant, speed, burst=10_000, megabytes=megabytes, options=options)
 
 
+def conn(variant: Variant) -> Limits:
+    """One conn limit. It has no proof, since a request that has ended leaves no trace in it."""
+    prefix = PREFIX[variant]
+    return Limits(
+        http=f"{prefix}_conn_zone $args zone={variant}:1m;",
+        location=f"{prefix}_conn {variant} 1000;"
+        if variant is Variant.STOCK
+        else f"{prefix}_conn zone={variant} max=1000;",
+    )
+
+
 def two_rates_and_conn(variant: Variant) -> Limits:
     first = rate(variant)
     if variant is Variant.LUA:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import socket
 import subprocess
 import time
@@ -21,11 +22,20 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def allow_open_files(count: int) -> None:
+    """Lets this process, and those that it starts, open that many."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard < count:
+        raise BenchError(f"{count:,} open files are needed, and `ulimit -Hn` allows {hard:,}")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, count), hard))
+
+
 @contextmanager
-def serving(name: str, command: Sequence[str], pid_file: Path) -> Iterator[int]:
+def serving(name: str, command: Sequence[str], pid_file: Path, status: int = 0) -> Iterator[int]:
     """Runs a server until leaving, and gives its pid.
 
     The server must write `pid_file` once it holds its port, so that no load goes to another.
+    It must end with `status`.
     """
     # nginx would read NGINX as a list of inherited sockets.
     environment = {variable: value for variable, value in os.environ.items() if variable != "NGINX"}
@@ -39,15 +49,18 @@ def serving(name: str, command: Sequence[str], pid_file: Path) -> Iterator[int]:
         yield process.pid
     finally:
         _stop(process)
-    if process.returncode != 0:
+    if process.returncode != status:
         raise BenchError(f"{name} exited with status {process.returncode}")
 
 
 def cpu_nanoseconds(pid: int) -> int:
-    """The time that all the threads of a process have run."""
+    """The time that all the threads of a process have run, and those of its children."""
     # The count is exact only once the process has gone back to sleep.
     time.sleep(0.002)
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    family = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    threads = (
+        thread for each in family for thread in Path(f"/proc/{each}/task").glob("*/schedstat")
+    )
     return sum(int(thread.read_text().split()[0]) for thread in threads)
 
 

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 from .model import BenchError, Table
+from .tables.adaptive import ADAPTIVE
 from .tables.core import CORE
 from .tables.features import CPU, INSTRUCTIONS
 from .tables.keys import KEYS
 from .tables.memory import MEMORY
+from .tables.queue import QUEUE
 from .tables.rules import RULES, SWAP
 from .tables.store import STORE
 from .tables.workers import WORKERS
 
-TABLES = (INSTRUCTIONS, CPU, KEYS, MEMORY, WORKERS, STORE, RULES, SWAP, CORE)
+TABLES = (INSTRUCTIONS, CPU, KEYS, MEMORY, WORKERS, STORE, RULES, SWAP, QUEUE, ADAPTIVE, CORE)
 
 
 def listing() -> str:

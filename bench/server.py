@@ -3,9 +3,10 @@
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from .model import BenchError, Limits, Setup, Variant
@@ -24,7 +25,6 @@ http {{
     keepalive_timeout 1h;
     # Holds a whole batch of pipelined requests.
     client_header_buffer_size 16k;
-    client_body_temp_path body_temp;
     {temp_paths}
     {lua_path}
     {zones}
@@ -60,7 +60,16 @@ def lua_modules(nginx: Path) -> list[Path]:
     return modules
 
 
-@contextmanager
+def temp_paths(nginx: Path) -> str:
+    """Directives that replace the compiled-in paths, which may be closed to this user."""
+    flags = describe(nginx)
+    return "\n".join(
+        f"{name}_temp_path {name}_temp;"
+        for name in ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
+        if f"--without-http_{name}_module" not in flags
+    )
+
+
 def running(
     setup: Setup,
     variants: Mapping[Variant, Limits],
@@ -69,14 +78,25 @@ def running(
     wrapper: Sequence[str] = (),
     files: Mapping[str, str] | None = None,
     locations: Mapping[str, str] | None = None,
+) -> AbstractContextManager[Server]:
+    """Runs nginx until leaving: one process, unless `workers` is given."""
+    configure = partial(_configuration, setup, variants, locations or {}, workers)
+    return configured(setup, configure, wrapper, files)
+
+
+@contextmanager
+def configured(
+    setup: Setup,
+    configure: Callable[[int], str],
+    wrapper: Sequence[str] = (),
+    files: Mapping[str, str] | None = None,
 ) -> Iterator[Server]:
-    """Runs nginx until leaving: one process, unless `workers` is given. Fails if it logs errors."""
+    """Runs nginx with what `configure` writes for a port. Fails if it logs errors."""
     with tempfile.TemporaryDirectory() as directory:
         prefix, port = Path(directory), free_port()
         # Under root, workers run as another user.
         prefix.chmod(0o755)
-        configuration = _configuration(setup, variants, locations or {}, workers, port)
-        for name, text in {"nginx.conf": configuration, **(files or {})}.items():
+        for name, text in {"nginx.conf": configure(port), **(files or {})}.items():
             (prefix / name).write_text(text)
             (prefix / name).chmod(0o644)
         command = [*wrapper, str(setup.nginx), "-p", f"{prefix}/", "-c", "nginx.conf"]
@@ -101,7 +121,6 @@ def _configuration(
     workers: int | None,
     port: int,
 ) -> str:
-    flags = describe(setup.nginx)
     modules = [setup.module] if Variant.OURS in variants else []
     measured = {variant.path: limits.location for variant, limits in variants.items()}
     has_api = any(limits.api for limits in variants.values())
@@ -112,12 +131,7 @@ def _configuration(
     return CONFIGURATION.format(
         modules="\n".join(f'load_module "{module}";' for module in modules),
         processes=f"worker_processes {workers}" if workers else "master_process off",
-        # The compiled-in paths may be closed to this user.
-        temp_paths="\n".join(
-            f"{name}_temp_path {name}_temp;"
-            for name in ("fastcgi", "proxy", "scgi", "uwsgi")
-            if f"--without-http_{name}_module" not in flags
-        ),
+        temp_paths=temp_paths(setup.nginx),
         lua_path=lua_path,
         zones="\n".join(limits.http for limits in variants.values()),
         api="location /verify/api/ { limit_traffic_api; }" if has_api else "",

@@ -27,6 +27,7 @@ REFUSING = {
 
 WORKLOADS = {
     "rate": Workload("one rate limit", {each: limits.rate(each) for each in LIMITERS}),
+    "conn": Workload("one conn limit", {each: limits.conn(each) for each in (STOCK, OURS)}),
     "combined": Workload(
         "two rates and a conn", {each: limits.two_rates_and_conn(each) for each in LIMITERS}
     ),

@@ -1,0 +1,1 @@
+"""Measurements of a proxy before a back end."""
