@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use limit_traffic_config::Stage;
-use limit_traffic_engine::Session;
+use limit_traffic_engine::{Host, Session};
 use limit_traffic_nginx::{
     Conf, ConfError, Context, Directive, EventLoop, Module, Next, NoMemory, Phase, Request, Responder, ZoneMemory,
 };
@@ -84,6 +84,10 @@ unsafe impl Module for LimitTraffic {
 
     fn on_failure(request: Request<'_, Self>) {
         phases::fail(request);
+    }
+
+    fn pause_abandoned<'r>(request: Request<'r, Self>, session: &'r Session<'r>) {
+        session.abandon_wait(HttpHost(request).id());
     }
 
     fn content(request: Request<'_, Self>, responder: Responder) {

@@ -36,6 +36,9 @@ HTTP
     location @app        { proxy_pass http://app; }
     location /guarded    { auth_request /auth; proxy_pass http://app; }
     location /page.html  { ssi on; }
+    location /mirrored   { mirror /copy; proxy_pass http://app; }
+    location /followed   { post_action @after; proxy_pass http://app; }
+    location @after      { limit_traffic_conn off; proxy_pass http://app; }
 SERVER
 <!--# include virtual="/one" wait="yes" --><!--# include virtual="/two" -->
 PAGE
@@ -131,6 +134,27 @@ for (
         is serve($nginx, 1),        'next', 'and then the next';
     };
 }
+
+case 'a mirror' => sub {
+    my $client = $nginx->begin('GET /mirrored');
+    my %held   = map { $_->{path} => $_ } $backend->take, $backend->take;
+    my $next   = enqueue($nginx, '/next');
+    $held{'/mirrored'}->release;
+    is $client->status, 200, 'the client is served';
+    is_still_held 'and the slot is held for the copy';
+    $held{'/copy'}->release;
+    is serve($nginx, 1), 'next', 'until that is answered too';
+};
+
+case 'a client that leaves for a post_action' => sub {
+    my $held = occupy($nginx, '/');
+    my ($leaver, $next) = enqueue($nginx, qw(/followed /next));
+    $leaver->abort;
+    my $after = $backend->take;
+    $held->release;
+    is serve($nginx, 1), 'next', 'its turn goes to the next waiter';
+    $after->release;
+};
 
 case 'a redirect after the wait' => sub {
     my $held = occupy($nginx, '/');

@@ -4,11 +4,11 @@
 //! takes a slot from the zone's backend, like any other. So the ceiling is kept in one place, with a store or without.
 
 use std::cell::Cell;
-use std::{iter, ptr};
+use std::iter;
 
 use limit_traffic_config::QueuedLimit;
 use limit_traffic_core::internal::{Arrival, Decidable, Place, Position, Probe, Sample, TurnedAway};
-use limit_traffic_core::{Key, Nanos};
+use limit_traffic_core::{Key, Mode, Nanos};
 
 use crate::check::RequestCheck;
 use crate::host::{Attempt, RequestId};
@@ -30,6 +30,7 @@ pub struct Seeker<'r> {
     pub limit: &'r QueuedLimit,
     pub zone: &'r ZoneQueues,
     pub key: Key,
+    pub mode: Mode,
     pub arrived: Nanos,
     /// The attempts at upstreams that the request had made before, which say nothing about this one.
     pub earlier_attempts: usize,
@@ -48,6 +49,11 @@ pub struct Turn<'r> {
     decided_at: Cell<Option<Nanos>>,
     slot: Cell<Option<&'r RequestCheck<'r>>>,
     probe: Cell<Option<Probe>>,
+    /// The parent's turn, in whose slot this subrequest runs.
+    lender: Cell<Option<&'r Turn<'r>>>,
+    /// How many need the slot still: this request, and the subrequests that run in it.
+    users: Cell<u32>,
+    is_using_slot: Cell<bool>,
 }
 
 impl<'r> Turn<'r> {
@@ -63,6 +69,9 @@ impl<'r> Turn<'r> {
             decided_at: Cell::default(),
             slot: Cell::default(),
             probe: Cell::default(),
+            lender: Cell::default(),
+            users: Cell::default(),
+            is_using_slot: Cell::default(),
         }
     }
 
@@ -71,10 +80,22 @@ impl<'r> Turn<'r> {
         iter::successors(latest, |turn| turn.earlier)
     }
 
-    /// Whether `request` need not queue at `entry`. A subrequest would otherwise wait for its own parent's slot.
-    pub fn covers(&self, request: RequestId, entry: &PlanEntry) -> bool {
-        let is_parents = self.of.request == RequestId::MAIN && self.slot.get().is_some();
-        ptr::eq(&*self.of.entry.zone, &*entry.zone) && (self.of.request == request || is_parents)
+    /// Whether `other`, at the same zone, can go on in this turn's slot. A dry run's slot protects no back end.
+    pub fn covers(&self, other: &Seeker<'_>) -> bool {
+        let is_enforced = self.of.mode == Mode::Enforce;
+        let is_enough = match other.mode {
+            Mode::Enforce => is_enforced && self.has_slot(),
+            _ => self.has_slot() || (!is_enforced && self.of.request == other.request),
+        };
+        self.of.key == other.key && is_enough
+    }
+
+    /// Lets a subrequest run in its parent's slot, for which it would otherwise wait.
+    pub fn borrow_slot(&self, lender: &'r Self) {
+        lender.users.update(|users| users + 1);
+        self.lender.set(Some(lender));
+        self.is_using_slot.set(true);
+        self.decided_at.set(Some(self.of.arrived));
     }
 
     pub fn is_in_queue(&self) -> bool {
@@ -90,7 +111,7 @@ impl<'r> Turn<'r> {
     }
 
     pub fn has_slot(&self) -> bool {
-        self.slot.get().is_some()
+        self.is_using_slot.get()
     }
 
     /// How long it has waited. Timers count milliseconds, and any wait is at least one.
@@ -150,6 +171,8 @@ impl<'r> Turn<'r> {
             return self.leave_queue(None);
         }
         self.slot.set(Some(check));
+        self.users.set(1);
+        self.is_using_slot.set(true);
         self.pass_on();
         let (Seeker { zone, key, .. }, in_progress) = (&self.of, check.outcome().usage.count + 1);
         self.probe
@@ -175,8 +198,17 @@ impl<'r> Turn<'r> {
         self.share_estimate();
     }
 
-    /// Frees its slot or its place. A second call does nothing.
+    /// The request needs its slot no more. That is freed once no subrequest runs in it either.
+    pub fn give_up_slot(&self) {
+        let holder = self.lender.get().unwrap_or(self);
+        if self.is_using_slot.take() && holder.users.replace(holder.users.get().saturating_sub(1)) == 1 {
+            holder.end();
+        }
+    }
+
+    /// Frees its slot or its place at once. A second call does nothing.
     pub fn end(&self) {
+        self.is_using_slot.set(false);
         self.measure(iter::empty());
         // The slot goes first, so that the waiter who is called finds it free.
         let slot = self.slot.take().inspect(|check| check.zone().backend.release(&check.reservation));

@@ -5,7 +5,7 @@ use nginx_sys::{ngx_http_request_t, ngx_int_t};
 use crate::bit_fields::BitFields;
 use crate::conf::Conf;
 use crate::guard::guard;
-use crate::module::{Module, module_index};
+use crate::module::Module;
 use crate::pause::{self, Action, Responder};
 use crate::raw::{DONE, SERVER_ERROR};
 use crate::request::Request;
@@ -34,7 +34,7 @@ unsafe extern "C" fn on_content<M: Module>(raw: *mut ngx_http_request_t) -> ngx_
     unsafe {
         match suspension.take_action() {
             Some(Action::Reply(reply)) => reply.send(raw),
-            None if pause::suspend(raw, module_index::<M>(), suspension).is_ok() => {
+            None if pause::suspend::<M>(raw, suspension).is_ok() => {
                 // nginx takes one count for `NGX_DONE`. This one is taken when the reply is sent.
                 let main = (*raw).main.bits();
                 (*main).set_count((*main).count() + 1);

@@ -86,6 +86,9 @@ pub unsafe trait Module: Exported + Sized + 'static {
     /// One of those three handlers has panicked, or its pause could not be made. The request is about to get a 500.
     fn on_failure(request: Request<'_, Self>);
 
+    /// A pause has ended, but `post_action` has led its request elsewhere, so the handler is not called again.
+    fn pause_abandoned<'r>(request: Request<'r, Self>, state: &'r Self::State<'r>);
+
     /// A request has reached a location on which [`Conf::serve_content`] was called.
     fn content(request: Request<'_, Self>, responder: Responder);
 
@@ -95,7 +98,7 @@ pub unsafe trait Module: Exported + Sized + 'static {
     /// A response's headers are about to be sent. They go out even if this panics.
     fn header_filter<'r>(request: Request<'r, Self>, state: &'r Self::State<'r>);
 
-    /// The response of an upstream that [`Request::watch_upstream`] was called for has been read in full.
+    /// nginx has finished with an upstream that [`Request::watch_upstream`] was called for, and the request goes on.
     fn upstream_read<'r>(request: Request<'r, Self>, state: &'r Self::State<'r>);
 
     /// The value of a variable that [`Conf::add_variable`] has added. `None` leaves it unset.

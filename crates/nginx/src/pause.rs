@@ -18,6 +18,8 @@ use nginx_sys::{
 use crate::bit_fields::BitFields;
 use crate::error::NoMemory;
 use crate::event_loop::stop_timer;
+use crate::guard::guard;
+use crate::module::{Module, module_index};
 use crate::parked;
 use crate::raw::{OK, SERVER_ERROR};
 use crate::reply::Reply;
@@ -125,10 +127,10 @@ struct Pause {
 /// # Safety
 ///
 /// As for [`begin`].
-pub unsafe fn sleep(request: *mut ngx_http_request_t, module_index: usize, milliseconds: u64) -> Result<(), NoMemory> {
+pub unsafe fn sleep<M: Module>(request: *mut ngx_http_request_t, milliseconds: u64) -> Result<(), NoMemory> {
     // SAFETY: the caller vouches for the request, and the timer is deleted when that ends.
     unsafe {
-        let pause = begin(request, module_index)?;
+        let pause = begin::<M>(request)?;
         ngx_add_timer(&raw mut (*pause).event, milliseconds.min(LONGEST_SLEEP) as _);
     }
     Ok(())
@@ -139,11 +141,11 @@ pub unsafe fn sleep(request: *mut ngx_http_request_t, module_index: usize, milli
 /// # Safety
 ///
 /// As for [`begin`].
-pub unsafe fn park(request: *mut ngx_http_request_t, module_index: usize, milliseconds: u64) -> Result<(), NoMemory> {
+pub unsafe fn park<M: Module>(request: *mut ngx_http_request_t, milliseconds: u64) -> Result<(), NoMemory> {
     // SAFETY: the caller vouches for the request, whose context is then its pause. The entry is removed when that ends.
     unsafe {
-        sleep(request, module_index, milliseconds)?;
-        let pause = (*(*request).ctx.add(module_index)).cast::<Pause>();
+        sleep::<M>(request, milliseconds)?;
+        let pause = (*(*request).ctx.add(module_index::<M>())).cast::<Pause>();
         parked::insert(NginxThread::assume(), &raw mut (*pause).parked, request.addr(), &raw mut (*pause).event);
     }
     Ok(())
@@ -154,14 +156,10 @@ pub unsafe fn park(request: *mut ngx_http_request_t, module_index: usize, millis
 /// # Safety
 ///
 /// As for [`begin`].
-pub unsafe fn suspend(
-    request: *mut ngx_http_request_t,
-    module_index: usize,
-    suspension: Suspension,
-) -> Result<(), NoMemory> {
+pub unsafe fn suspend<M: Module>(request: *mut ngx_http_request_t, suspension: Suspension) -> Result<(), NoMemory> {
     // SAFETY: the caller vouches for the request. When that ends, the link is cleared and the event is withdrawn.
     unsafe {
-        let pause = begin(request, module_index)?;
+        let pause = begin::<M>(request)?;
         suspension.0.pause.set(pause);
         if Rc::strong_count(&suspension.0) == 1 {
             ngx_post_event(&raw mut (*pause).event, &raw mut ngx_posted_events);
@@ -181,14 +179,13 @@ pub unsafe fn suspend(
 /// # Safety
 ///
 /// The caller must be the request's phase or content handler, and must return `NGX_DONE` if this succeeds.
-/// `module_index` must be the index of the module's context.
-unsafe fn begin(request: *mut ngx_http_request_t, module_index: usize) -> Result<*mut Pause, NoMemory> {
+unsafe fn begin<M: Module>(request: *mut ngx_http_request_t) -> Result<*mut Pause, NoMemory> {
     // SAFETY: the request, its connection and their events are valid, and the module's context is null or a pause.
     unsafe {
-        let (connection, context) = ((*request).connection, (*request).ctx.add(module_index));
+        let (connection, context) = ((*request).connection, (*request).ctx.add(module_index::<M>()));
         let latest = (*context).cast::<Pause>();
         // A request may be parked many times, and must not take more memory each time.
-        let pause = if !latest.is_null() && (*latest).is_spare { latest } else { allocate(request, context)? };
+        let pause = if !latest.is_null() && (*latest).is_spare { latest } else { allocate::<M>(request, context)? };
         (*pause).is_spare = false;
 
         let read = (*connection).read;
@@ -208,13 +205,16 @@ unsafe fn begin(request: *mut ngx_http_request_t, module_index: usize) -> Result
 /// # Safety
 ///
 /// nginx must be processing the request.
-unsafe fn allocate(request: *mut ngx_http_request_t, context: *mut *mut c_void) -> Result<*mut Pause, NoMemory> {
+unsafe fn allocate<M: Module>(
+    request: *mut ngx_http_request_t,
+    context: *mut *mut c_void,
+) -> Result<*mut Pause, NoMemory> {
     // SAFETY: all zeroes is an idle event, and an entry that is not listed. nginx runs the cleanup when the request is
     // terminated or freed, whichever is first.
     unsafe {
         let pause = Request::<()>::from_raw(request).pool().reserve::<Pause>()?;
         let (data, log) = (pause.cast(), (*(*request).connection).log);
-        let event = ngx_event_t { handler: Some(on_pause_over), data, log, ..mem::zeroed() };
+        let event = ngx_event_t { handler: Some(on_pause_over::<M>), data, log, ..mem::zeroed() };
         pause.write(Pause { event, request, context, suspension: None, parked: mem::zeroed(), is_spare: false });
 
         let cleanup = ngx_http_cleanup_add(request, 0).as_mut().ok_or(NoMemory)?;
@@ -252,7 +252,7 @@ unsafe fn is_current(pause: *mut Pause) -> bool {
     latest == pause.cast() && handler.is_some_and(|handler| ptr::fn_addr_eq(handler, PAUSED))
 }
 
-unsafe extern "C" fn on_pause_over(event: *mut ngx_event_t) {
+unsafe extern "C" fn on_pause_over<M: Module>(event: *mut ngx_event_t) {
     // SAFETY: the event is withdrawn when its request ends. The request is valid until it is run or finalized.
     // Its connection stays valid after that: nginx frees only an HTTP/2 stream's, and only from a later event. The
     // event loop is the caller, so nothing else uses the request.
@@ -260,6 +260,11 @@ unsafe extern "C" fn on_pause_over(event: *mut ngx_event_t) {
         let pause = (*event).data.cast::<Pause>();
         withdraw(pause);
         if !is_current(pause) {
+            // A request that has begun another pause has been through its handler since.
+            if (*(*pause).context).is_null() {
+                let request = Request::<M>::from_raw((*pause).request);
+                guard(|| request.log(), || request.state().inspect(|state| M::pause_abandoned(request, state)));
+            }
             return;
         }
         (*pause).is_spare = true;

@@ -11,7 +11,7 @@ use nginx_sys::{
 use crate::conf::Conf;
 use crate::error::NoMemory;
 use crate::guard::guard;
-use crate::module::{Module, Next, Phase, module_index};
+use crate::module::{Module, Next, Phase};
 use crate::pause;
 use crate::raw::{DECLINED, DONE, OK, SERVER_ERROR};
 use crate::request::Request;
@@ -80,11 +80,11 @@ unsafe fn run<M: Module>(raw: *mut ngx_http_request_t, handler: impl FnOnce(Requ
         Some(Next::Respond(status @ 300..600)) => return status as _,
         Some(Next::Respond(_)) => return SERVER_ERROR,
         // SAFETY: this is the request's phase handler, which returns `NGX_DONE` below.
-        Some(Next::Sleep(milliseconds)) => unsafe { pause::sleep(raw, module_index::<M>(), milliseconds) },
+        Some(Next::Sleep(milliseconds)) => unsafe { pause::sleep::<M>(raw, milliseconds) },
         // SAFETY: this is the request's phase handler, which returns `NGX_DONE` below.
-        Some(Next::Park(milliseconds)) => unsafe { pause::park(raw, module_index::<M>(), milliseconds) },
+        Some(Next::Park(milliseconds)) => unsafe { pause::park::<M>(raw, milliseconds) },
         // SAFETY: this is the request's phase handler, which returns `NGX_DONE` below.
-        Some(Next::Suspend(suspension)) => unsafe { pause::suspend(raw, module_index::<M>(), suspension) },
+        Some(Next::Suspend(suspension)) => unsafe { pause::suspend::<M>(raw, suspension) },
         None => return fail(request),
     };
     if paused.is_ok() { DONE } else { fail(request) }

@@ -1,14 +1,18 @@
-//! A request's upstream: how it has answered, and when it has been read in full.
+//! A request's upstream: how it has answered, and when nginx has finished with it.
 
 use std::ffi::c_void;
-use std::{iter, ptr};
+use std::{iter, mem, ptr};
 
-use nginx_sys::{ngx_http_request_t, ngx_http_upstream_state_t, ngx_http_upstream_t, ngx_int_t, ngx_pool_cleanup_add};
+use nginx_sys::{
+    ngx_delete_posted_event, ngx_event_t, ngx_http_request_t, ngx_http_upstream_state_t, ngx_http_upstream_t,
+    ngx_int_t, ngx_pool_cleanup_add, ngx_post_event, ngx_posted_events,
+};
 
+use crate::bit_fields::BitFields;
 use crate::error::NoMemory;
 use crate::guard::guard;
 use crate::module::Module;
-use crate::raw::OK;
+use crate::raw::{DECLINED, DONE};
 use crate::request::Request;
 
 /// One try at an upstream.
@@ -26,6 +30,8 @@ type Finalize = Option<unsafe extern "C" fn(*mut ngx_http_request_t, ngx_int_t)>
 struct Replaced {
     upstream: *mut ngx_http_upstream_t,
     finalize: Finalize,
+    /// nginx calls the handler before it closes the upstream's connection, so the module hears of it from this event.
+    finished: ngx_event_t,
 }
 
 impl<'r, M: Module> Request<'r, M> {
@@ -44,12 +50,12 @@ impl<'r, M: Module> Request<'r, M> {
         tries.map(|state| UpstreamTry::Server(state.status as u16)).chain(asked_nobody.then_some(UpstreamTry::NoServer))
     }
 
-    /// Has [`Module::upstream_read`] called once the upstream's response has been read in full, which may never
-    /// happen. False if none is being read.
+    /// Has [`Module::upstream_read`] called once the upstream's response has been read in full or has broken off,
+    /// unless the request ends first. False if none is being read.
     pub fn watch_upstream(self) -> Result<bool, NoMemory> {
         let pool = self.pool();
         // SAFETY: the upstream and the cleanup lie in the request's pool. nginx clears `cleanup` when it finalizes an
-        // upstream, and calls `finalize_request` just then.
+        // upstream, and calls `finalize_request` just then. All zeroes is an idle event.
         unsafe {
             let upstream = (*self.0).upstream;
             if upstream.is_null() || (*upstream).cleanup.is_null() {
@@ -58,41 +64,54 @@ impl<'r, M: Module> Request<'r, M> {
             if self.replaced().is_none() {
                 let cleanup = ngx_pool_cleanup_add(pool.as_ptr(), size_of::<Replaced>()).as_mut().ok_or(NoMemory)?;
                 let finalize = (*upstream).finalize_request.replace(on_finalize::<M>);
-                cleanup.data.cast::<Replaced>().write(Replaced { upstream, finalize });
+                let (data, log) = (self.0.cast(), (*(*self.0).connection).log);
+                let finished = ngx_event_t { handler: Some(on_finished::<M>), data, log, ..mem::zeroed() };
+                cleanup.data.cast::<Replaced>().write(Replaced { upstream, finalize, finished });
                 cleanup.handler = Some(MARK);
             }
         }
         Ok(true)
     }
 
-    fn replaced(self) -> Option<&'r Replaced> {
+    fn replaced(self) -> Option<*mut Replaced> {
         // SAFETY: cleanups form a list in the pool, and one with our mark holds a `Replaced`. The main request's
         // pointer to the pool is cleared only after its upstreams have been finalized.
         unsafe {
             let cleanups = iter::successors((*self.0).pool.as_ref()?.cleanup.as_ref(), |it| it.next.as_ref());
             let ours = cleanups.filter(|it| it.handler.is_some_and(|handler| ptr::fn_addr_eq(handler, MARK)));
-            ours.map(|cleanup| &*cleanup.data.cast::<Replaced>()).find(|it| it.upstream == (*self.0).upstream)
+            ours.map(|cleanup| cleanup.data.cast::<Replaced>()).find(|it| (**it).upstream == (*self.0).upstream)
         }
     }
 }
 
 unsafe extern "C" fn on_finalize<M: Module>(raw: *mut ngx_http_request_t, status: ngx_int_t) {
-    // SAFETY: nginx passes a request that it is processing, and the handler that was replaced takes the same.
-    let request = unsafe {
-        let request = Request::<M>::from_raw(raw);
-        request.replaced().and_then(|replaced| replaced.finalize).inspect(|finalize| finalize(raw, status));
-        request
-    };
-    if status == OK {
-        guard(|| request.log(), || request.state().inspect(|state| M::upstream_read(request, state)));
+    // SAFETY: nginx passes a request that it is processing, and the handler that was replaced takes the same. The
+    // event is taken from the queue before its pool is freed.
+    unsafe {
+        let Some(replaced) = Request::<M>::from_raw(raw).replaced() else { return };
+        (*replaced).finalize.inspect(|finalize| finalize(raw, status));
+        // With these two, the request is being terminated or is led on to another upstream.
+        if status != DONE && status != DECLINED {
+            ngx_post_event(&raw mut (*replaced).finished, &raw mut ngx_posted_events);
+        }
     }
+}
+
+unsafe extern "C" fn on_finished<M: Module>(event: *mut ngx_event_t) {
+    // SAFETY: the event's data is its request, whose pool has not been freed. Nothing else runs in a posted event.
+    let request = unsafe { Request::<M>::from_raw((*event).data.cast()) };
+    guard(|| request.log(), || request.state().inspect(|state| M::upstream_read(request, state)));
 }
 
 /// A static, so that the function has the one address by which our cleanups are known.
 static MARK: unsafe extern "C" fn(*mut c_void) = forget_replaced;
 
-/// It does something so that the linker cannot merge it with another module's empty function.
 unsafe extern "C" fn forget_replaced(replaced: *mut c_void) {
     // SAFETY: this is the cleanup's own data, and the pool is not freed yet.
-    unsafe { (*replaced.cast::<Replaced>()).upstream = ptr::null_mut() };
+    unsafe {
+        let finished = &raw mut (*replaced.cast::<Replaced>()).finished;
+        if (*finished.bits()).posted() != 0 {
+            ngx_delete_posted_event(finished);
+        }
+    }
 }

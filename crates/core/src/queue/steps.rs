@@ -40,12 +40,14 @@ impl Step<'_, '_> {
         }
         let queue = self.add_request(seat, arrival)?;
         let Occupancy { waiting, in_progress, .. } = self.records.occupancy(queue)?;
-        if waiting == 0 && in_progress < arrival.max {
+        // A scout that has been called is asking for its slot, and is still ahead of a newcomer.
+        let has_scout = self.records.get(queue, queue::SCOUT)? != NONE;
+        if waiting == 0 && !has_scout && in_progress < arrival.max {
             return self.records.reposition(self.actor, Position::Called, self.now).map(|()| Ok(self.actor));
         }
         self.records.reposition(self.actor, Position::Waiting, self.now)?;
         // A newcomer with a higher priority and a higher `max` than the others need not wait.
-        if self.records.get(queue, queue::SCOUT)? == NONE {
+        if !has_scout {
             self.call_next(queue)?;
         }
         self.make_room(queue, arrival.room)?;

@@ -87,29 +87,31 @@ impl<'r> Session<'r> {
         let Some(wait) = self.wait_of(host.id()) else { return Ok(None) };
         // A request whose client has left comes back early, in the location of its `post_action`.
         let has_left = !ptr::eq(wait.plan, plan);
+        if has_left {
+            self.abandon_wait(host.id());
+        }
         match &*wait.pause.borrow() {
             Pause::Store { inquiry, .. } if has_left || !inquiry.ticket.is_ready() => {
                 return Ok(Some(Progress::Continue));
             }
-            Pause::Queue { turn, .. } if has_left => {
-                turn.end();
-                return Ok(None);
-            }
-            Pause::Delay(_) if has_left => return Ok(None),
+            Pause::Queue { .. } | Pause::Delay(_) if has_left => return Ok(None),
             _ => {}
         }
-        let progress = match wait.pause.replace(Pause::Over) {
+        let (stage, progress) = match wait.pause.replace(Pause::Over) {
             Pause::Store { stage, checks, inquiry } => {
                 if !backend::collect(checks, inquiry) {
                     backend::abandon(checks);
                     return Err(Failed);
                 }
-                self.decide(host, plan, stage, checks)?
+                (stage, self.decide(host, plan, stage, checks)?)
             }
-            Pause::Queue { stage, turn, checks } => self.follow_queue(host, Waiter { plan, stage, turn, checks })?,
-            Pause::Delay(_) | Pause::Over => Progress::Continue,
+            Pause::Queue { stage, turn, checks } => {
+                (stage, self.follow_queue(host, Waiter { plan, stage, turn, checks })?)
+            }
+            Pause::Delay(_) | Pause::Over => return Ok(None),
         };
-        Ok(Some(progress).filter(|progress| !matches!(progress, Progress::Continue)))
+        // No limit comes after a queue.
+        Ok(Some(progress).filter(|progress| stage.is_queued || !matches!(progress, Progress::Continue)))
     }
 
     pub(super) fn decide(

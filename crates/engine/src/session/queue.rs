@@ -12,7 +12,7 @@ use super::state::{Pause, Session};
 use crate::arena::Arena;
 use crate::backend::{self, QueueRefusal, Terms};
 use crate::check::RequestCheck;
-use crate::host::{Host, RequestId};
+use crate::host::{Attempt, Host, RequestId};
 use crate::plan::{Plan, StagePlan};
 use crate::turn::{Seeker, Turn};
 
@@ -34,18 +34,18 @@ impl<'r> Session<'r> {
         previous: Option<&RequestCheck<'r>>,
     ) -> Result<Progress, Failed> {
         let (entry, request) = (&stage.entries[0], host.id());
-        let is_covered = self.turns().any(|turn| turn.covers(request, entry));
-        let Some((limit, zone)) = entry.queued().filter(|_| !is_covered) else { return Ok(Progress::Continue) };
+        let Some((limit, zone)) = entry.queued() else { return Ok(Progress::Continue) };
         let checks = Evaluator::new(host, previous).checks(stage, &self.applied)?;
         let Some((check, max)) = checks.first().and_then(|check| Some((check, check.max()?))) else {
             return Ok(Progress::Continue);
         };
-        let (key, arrived, earlier_attempts) = (check.reservation.key, host.recent(), host.attempts().count());
-        let seeker = Seeker { request, entry, limit, zone, key, arrived, earlier_attempts };
-        let turn = self.add_turn(host.arena().keep(Turn::new(self.latest_turn.get(), seeker, max))?);
+        let (key, mode, arrived) = (check.reservation.key, check.mode(), host.recent());
+        let earlier_attempts = host.attempts().filter(|attempt| !matches!(attempt, Attempt::Cached)).count();
+        let seeker = Seeker { request, entry, limit, zone, key, mode, arrived, earlier_attempts };
+        let Some(turn) = self.begin_turn(host, seeker, max)? else { return Ok(Progress::Continue) };
 
         // A dry run never waits, and no wait would help a key that is banned or has no slots.
-        if check.mode() != Mode::Enforce || check.refuses() || max == 0 {
+        if mode != Mode::Enforce || check.refuses() || max == 0 {
             return self.decide(host, plan, stage, checks);
         }
         match turn.arrive(&Parameters { host, entry }.arrival(limit, key, max)?) {
@@ -56,6 +56,34 @@ impl<'r> Session<'r> {
             // It cannot wait, but the backend still keeps the ceiling.
             Err(TurnedAway::NoMemory) => self.decide(host, plan, stage, checks),
         }
+    }
+
+    /// `None` if the request need not queue, since it or its parent has a slot for the key.
+    fn begin_turn(&self, host: impl Host<'r>, seeker: Seeker<'r>, max: u64) -> Result<Option<&'r Turn<'r>>, Failed> {
+        let (request, zone) = (seeker.request, seeker.zone);
+        let related = self
+            .turns()
+            .filter(|turn| ptr::eq(turn.of.zone, zone) && [request, RequestId::MAIN].contains(&turn.of.request));
+        let cover = related.clone().find(|turn| turn.covers(&seeker));
+        if cover.is_some_and(|turn| turn.of.request == request) {
+            return Ok(None);
+        }
+        let turn = self.add_turn(host.arena().keep(Turn::new(self.latest_turn.get(), seeker, max))?);
+        if let Some(parents) = cover {
+            turn.borrow_slot(parents);
+            return Ok(None);
+        }
+        // A request that waited while it held a slot of the zone could be waiting for itself.
+        for earlier in related.filter(|it| it.of.request == request || it.of.mode != Mode::Enforce) {
+            earlier.measure(host.attempts().filter(|_| earlier.of.request == request));
+            earlier.give_up_slot();
+        }
+        Ok(Some(turn))
+    }
+
+    /// Takes a request out of its queue. It has been led away from its wait, and will not come back to it.
+    pub fn abandon_wait(&self, request: RequestId) {
+        self.turns().filter(|turn| turn.of.request == request && !turn.is_decided()).for_each(Turn::end);
     }
 
     /// Acts on the waiter's position, which may have changed.

@@ -18,7 +18,7 @@ impl<'r> Session<'r> {
 
     /// The upstream's response has been read in full, or there is none to read. A slow client then holds no slot.
     pub fn end_upstream(&self, host: impl Host<'r>) {
-        self.slots_of(host.id()).filter(|turn| ends_with_upstream(turn, host)).for_each(Turn::end);
+        self.slots_of(host.id()).filter(|turn| ends_with_upstream(turn, host)).for_each(Turn::give_up_slot);
     }
 
     pub(super) fn slots_of(&self, request: RequestId) -> impl Iterator<Item = &'r Turn<'r>> + use<'r> {

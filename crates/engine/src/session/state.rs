@@ -117,7 +117,7 @@ impl<'r> Session<'r> {
     }
 
     /// Newest first.
-    pub(super) fn turns(&self) -> impl Iterator<Item = &'r Turn<'r>> + use<'r> {
+    pub(super) fn turns(&self) -> impl Iterator<Item = &'r Turn<'r>> + Clone + use<'r> {
         Turn::chain(self.latest_turn.get())
     }
 

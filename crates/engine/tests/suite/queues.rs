@@ -125,6 +125,44 @@ fn a_request_does_not_wait_for_its_own_slot() {
 }
 
 #[test]
+fn a_slot_is_held_until_the_subrequest_that_runs_in_it_is_done() {
+    let world = queue("conn zone=q max=1 queue=1;");
+    let [parent, next] = [(); 2].map(|()| world.request("$k=a"));
+    let child = parent.subrequest();
+    assert_eq!([parent.admit(), child.admit(), next.admit()], ["pass", "pass", "park 30000ms"]);
+    for (request, then) in [(parent, "park 30000ms"), (parent, "park 30000ms"), (child, "pass")] {
+        request.attempts.borrow_mut().push(Attempt::Answered(200));
+        request.session.end_upstream(request);
+        assert_eq!(next.admit(), then);
+    }
+}
+
+#[test]
+fn a_redirect_to_another_key_trades_one_slot_for_a_place_in_the_other_queue() {
+    let world = queue("conn zone=q max=1 queue=1;");
+    let [failing, next, other] = ["$k=a", "$k=a", "$k=b"].map(|variables| world.request(variables));
+    assert_eq!([failing.admit(), next.admit(), other.admit()], ["pass", "park 30000ms", "pass"]);
+    assert_eq!([failing.redirected("$k=b").admit(), next.admit()], ["park 30000ms", "pass"]);
+}
+
+#[test]
+fn a_dry_runs_slot_takes_no_request_past_a_queue() {
+    let world = queue("conn zone=q max=2 dry_run queue=1 phase=rewrite; conn zone=q max=1 queue=1;");
+    let [first, second] = [(); 2].map(|()| world.request("$k=a"));
+    assert_eq!([first.admit_in(Stage::Rewrite), first.admit()], ["pass", "pass"]);
+    assert_eq!([second.admit_in(Stage::Rewrite), second.admit()], ["pass", "park 30000ms"]);
+}
+
+#[test]
+fn a_cached_response_before_the_queue_does_not_hide_the_upstream_after_it() {
+    let request = queue("conn zone=q max=1 queue=1;").request("$k=a");
+    request.attempts.replace(vec![Attempt::Cached]);
+    assert_eq!(request.admit(), "pass");
+    request.attempts.replace(vec![Attempt::Answered(200)]);
+    assert!(request.session.start_response(request));
+}
+
+#[test]
 fn a_dry_run_never_waits() {
     let world = queue("conn zone=q max=1 queue=1 dry_run;");
     let requests = [(); 3].map(|()| world.request("$k=a"));
@@ -169,6 +207,25 @@ fn a_slot_that_is_held_outside_the_queue_is_asked_for_again_and_again() {
     assert_eq!(ask(second), "pass");
     second.finish();
     assert_eq!(world.used_in_store(), 0);
+}
+
+#[test]
+fn a_newcomer_does_not_overtake_a_waiter_that_is_asking_the_store() {
+    let world = world(
+        "store s redis://127.0.0.1:1; conn_zone $k zone=q:1m store=s;
+         conn zone=q max=2 phase=rewrite; conn zone=q max=2 queue=5;",
+    );
+    let [first, second, waiter, newcomer] = [(); 4].map(|()| world.request("$k=a"));
+    for outsider in [first, second] {
+        outsider.admit_in(Stage::Rewrite);
+        world.answer();
+        assert_eq!(outsider.admit_in(Stage::Rewrite), "pass");
+    }
+    waiter.admit();
+    world.answer();
+    assert_eq!(waiter.admit(), "park 2ms");
+    world.pass_time(2);
+    assert_eq!([waiter.admit(), newcomer.admit()], ["suspend", "park 30000ms"]);
 }
 
 #[test]

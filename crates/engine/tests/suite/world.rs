@@ -200,6 +200,11 @@ impl Request {
         Self { id: RequestId(1), attempts: Box::leak(Box::default()), ..self }
     }
 
+    /// The same request after an internal redirect that has changed its variables.
+    pub fn redirected(self, variables: &'static str) -> Self {
+        Self { variables, ..self }
+    }
+
     pub fn progress(self, phase: Stage) -> Progress {
         match phase {
             Stage::Access => self.session.admit_access(self, &self.world.plan),
