@@ -60,9 +60,9 @@ def _wake(setup: Setup) -> Iterator[Line]:
 
 
 def _costs(label: str, fair: str, setup: Setup) -> Iterator[Line]:
-    limit = f"max=1 {QUEUE_OPTIONS} fair={fair}"
+    limit = f"max=1 {QUEUE_OPTIONS} {fair}"
     times = {OURS: _cpu(setup, lambda port: proxies.nginx(setup, port, limit, WORKERS))}
-    if not fair.startswith("$"):
+    if not fair:
         times[HAPROXY] = _cpu(setup, lambda port: proxies.haproxy(port, 1, WORKERS))
     yield from _growth(f"{label}, CPU µs", times, 1)
 
@@ -111,8 +111,8 @@ ROWS: dict[str, Callable[[Setup], Iterator[Line]]] = {
     "busy-16-slots": partial(_busy, 16, WORKERS),
     "busy-4-workers": partial(_busy, 4, 4),
     "wake": _wake,
-    "one-value": partial(_costs, "one value", "all"),
-    "own-values": partial(_costs, "own values", "$args"),
+    "one-value": partial(_costs, "one value", ""),
+    "own-values": partial(_costs, "own values", "fair=$args"),
 }
 
 

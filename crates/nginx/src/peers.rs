@@ -1,9 +1,9 @@
 //! Waking the event loop of another worker.
 //!
 //! Each worker listens on a datagram socket in Linux's abstract namespace. Unlike a descriptor that is inherited, that
-//! can be reached from workers of earlier and later configurations too, and it vanishes with its process. Any local user can
-//! see its name and write to it, though. So the name is only a hash of the worker's address, and the kernel drops every
-//! datagram that does not begin with the address itself.
+//! can be reached from workers of earlier and later configurations too, and it vanishes with its process. Any local
+//! user can see its name and write to it, though. So the name is only a hash of the worker's address, and the kernel
+//! drops every datagram that does not begin with the address itself.
 
 use std::cell::OnceCell;
 use std::hash::{DefaultHasher, Hasher};
@@ -31,7 +31,8 @@ static LISTENER: ThreadBound<OnceCell<Listener>> = ThreadBound::new(OnceCell::ne
 
 impl EventLoop {
     /// Lets workers have [`Module::peer_wake`](crate::Module::peer_wake) called in this one, and returns its address.
-    /// The first call takes `unused_address`, which must be a secret, and one of the worker's connections. It fails outside a worker.
+    /// The first call takes `unused_address`, which must be a secret, and one of the worker's connections. It fails
+    /// outside a worker.
     ///
     /// As in [`remote_waker`](Self::remote_waker), requests that already have their responses may end within it.
     pub fn listen_to_peers(self, unused_address: u64) -> io::Result<u64> {
@@ -56,7 +57,7 @@ impl EventLoop {
         match LISTENER.on(self.0).get().filter(|_| self.0.is_serving()) {
             // SAFETY: the event lasts as long as the process, and posting it twice is posting it once.
             Some(own) if own.address == address => unsafe { ngx_post_event(own.readable, &raw mut ngx_posted_events) },
-            // It fails if the worker is gone, or has so many datagrams to read that it needs no more.
+            // It fails if the worker is gone, or too many datagrams are unread. Each tick makes up for that.
             Some(own) => {
                 _ = socket_address(address).and_then(|peer| own.socket.send_to_addr(&address.to_be_bytes(), &peer));
             }

@@ -100,7 +100,10 @@ unsafe extern "C" fn on_finalize<M: Module>(raw: *mut ngx_http_request_t, status
 unsafe extern "C" fn on_finished<M: Module>(event: *mut ngx_event_t) {
     // SAFETY: the event's data is its request, whose pool has not been freed. Nothing else runs in a posted event.
     let request = unsafe { Request::<M>::from_raw((*event).data.cast()) };
-    guard(|| request.log(), || request.state().inspect(|state| M::upstream_read(request, state)));
+    // `post_action` may have led the request on to another upstream since, which has yet to be read.
+    if request.replaced().is_some_and(|it| it.wrapping_byte_add(mem::offset_of!(Replaced, finished)).cast() == event) {
+        guard(|| request.log(), || request.state().inspect(|state| M::upstream_read(request, state)));
+    }
 }
 
 /// A static, so that the function has the one address by which our cleanups are known.
