@@ -115,7 +115,10 @@ impl Controller {
             Phase::Dip => self.end_dip(reading, noise),
             Phase::Search => self.continue_search(reading, noise, max <= bounds.apply(0)),
         }
-        self.limit = self.limit.min(bounds.apply(u64::MAX) as f32).max(bounds.apply(0) as f32);
+        let (floor, ceiling) = (bounds.apply(0) as f32, bounds.apply(u64::MAX) as f32);
+        self.limit = self.limit.min(ceiling).max(floor);
+        // Growth that the ceiling has stopped would otherwise look like a fruitless cut.
+        self.usual_limit = self.usual_limit.min(ceiling);
         if self.phase == Phase::Search {
             // The first round's mean is low only because it began with nothing in progress.
             let from = if was_first { max as f32 } else { reading.in_progress.min(max as f32) };

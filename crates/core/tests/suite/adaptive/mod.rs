@@ -1,6 +1,7 @@
 //! `max=auto`.
 
 mod back_end;
+mod bounds;
 mod cases;
 mod misses;
 mod random;
