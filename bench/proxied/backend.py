@@ -28,7 +28,7 @@ class Request:
     @property
     def worker(self) -> bytes:
         """The proxy's process or thread that sent it."""
-        return self.text.lower().split(b"\r\nx-worker: ")[1].partition(b"\r")[0]
+        return self.text.lower().partition(b"\r\nx-worker: ")[2].partition(b"\r")[0]
 
     def answer(self) -> None:
         # The proxy closes the connection if its client has left.

@@ -4,6 +4,7 @@ Both keep their connections to it open, name the worker in `X-Worker`, and answe
 themselves.
 """
 
+import os
 import signal
 import socket
 import tempfile
@@ -97,6 +98,12 @@ def nginx(
         )
 
     return configured(setup, configure, wrapper)
+
+
+@contextmanager
+def no_proxy(backend: int) -> Iterator[Server]:
+    """The back end itself, which shows what the machine allows."""
+    yield Server(os.getpid(), (HOST, backend), Path())
 
 
 @contextmanager

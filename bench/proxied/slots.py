@@ -32,7 +32,7 @@ def busy_share(gaps: list[Gap]) -> float:
     return busy / (busy + sum(gap.seconds for gap in gaps))
 
 
-def gaps(proxy: Proxy, slots: int) -> list[Gap]:
+def gaps(proxy: Proxy, slots: int, clients: int = CLIENTS) -> list[Gap]:
     """One round. Fails if the back end ever has more than `slots` requests."""
     in_progress: deque[Request] = deque()
     arrivals: list[Request] = []
@@ -46,7 +46,7 @@ def gaps(proxy: Proxy, slots: int) -> list[Gap]:
 
     with closing(Poller()) as poller, proxy(backend.listen(poller, begin)) as server:
         host, port = server.address
-        command = ["wrk", "-t1", f"-c{CLIENTS}", "-d10s", f"http://{host}:{port}/"]
+        command = ["wrk", "-t1", f"-c{clients}", "-d10s", f"http://{host}:{port}/"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as wrk:
             try:
                 start = monotonic() + WARM_UP_SECONDS

@@ -13,7 +13,7 @@ from ..proxied.proxies import Proxy
 from ..proxied.waiters import waiting
 from ..report import figure, ratio
 
-OURS, HAPROXY = "ours", "HAProxy"
+OURS, HAPROXY, NO_PROXY = "ours", "HAProxy", "no proxy"
 WORKERS = 2
 ROUNDS = 5
 FEW, MANY = 100, 10_000
@@ -24,7 +24,7 @@ QUEUE_OPTIONS = f"queue={2 * MANY} queue_timeout=1h"
 
 
 def _line(title: str, cells: Mapping[str, str]) -> Line:
-    return {"a queue": title, **{name: cells.get(name, "-") for name in (OURS, HAPROXY)}}
+    return {"a queue": title, **{name: cells.get(name, "-") for name in (OURS, HAPROXY, NO_PROXY)}}
 
 
 def _rounds(setup: Setup, limit: int, workers: int) -> dict[str, list[list[slots.Gap]]]:
@@ -32,10 +32,11 @@ def _rounds(setup: Setup, limit: int, workers: int) -> dict[str, list[list[slots
         OURS: lambda port: proxies.nginx(setup, port, f"max={limit} {QUEUE_OPTIONS}", workers),
         HAPROXY: lambda port: proxies.haproxy(port, limit, workers),
     }
-    rounds: dict[str, list[list[slots.Gap]]] = {name: [] for name in both}
+    rounds: dict[str, list[list[slots.Gap]]] = {name: [] for name in (*both, NO_PROXY)}
     for _ in range(setup.rounds(ROUNDS)):
         for name, proxy in both.items():
             rounds[name].append(slots.gaps(proxy, limit))
+        rounds[NO_PROXY].append(slots.gaps(proxies.no_proxy, limit, clients=limit))
     return rounds
 
 
@@ -128,7 +129,8 @@ QUEUE = Table(
     f"""Each proxy keeps its connections to the back end open, and has {WORKERS} workers or threads
     unless the row says otherwise. `wrk -c{slots.CLIENTS}` fills the queue, and the back end answers
     after {slots.REQUEST_SECONDS * 1000:.0f} ms. A slot is idle from just before the back end sends
-    a response until it has read the next request, so that time includes both trips. The proxies
+    a response until it has read the next request, so that time includes both trips. With no proxy,
+    the back end has as many clients as slots, which shows what the machine allows. The proxies
     take turns of one second. The cost of a hand-over is measured with one slot, whose request is
     answered at once and joins the queue again. The waiters have one `fair` value, or each its own,
     which HAProxy lacks. CPU time is the proxy's for the whole request. Instructions are what the
