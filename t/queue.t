@@ -57,10 +57,7 @@ $held{a}[1]->release;
 is serve($nginx, 2), 'a1 a2', 'which have theirs to come';
 is statuses_of(@waiters), '200 200 200 200', 'all are served';
 is scalar $nginx->access_log->lines('/full 429 REJECTED 2 '), 3, 'the refusals are logged';
---- grep_error_log eval
-qr/(?<=\[error\] ).*\Kthe queue .*?"gpu"/
---- grep_error_log_out eval
-qq{the queue is full, refused by zone "gpu"\n} x 3
+is scalar $nginx->error_log->lines(qr/\[error\] .* the queue is full, refused by zone "gpu", client/), 3, 'with their cause';
 
 === TEST 3: a request that times out is refused, and charged to no other limit
 --- config

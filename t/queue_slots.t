@@ -136,11 +136,13 @@ for (
 }
 
 case 'a mirror' => sub {
-    my $client = $nginx->begin('GET /mirrored');
+    my $client = $nginx->begin("POST /mirrored\nbody");
     my %held   = map { $_->{path} => $_ } $backend->take, $backend->take;
     my $next   = enqueue($nginx, '/next');
     $held{'/mirrored'}->release;
-    is $client->status, 200, 'the client is served';
+
+    # `status` would wait for nginx to let go of the request, which the copy prevents.
+    is +($client->{connection}->receive($client->{stream}))[0], 200, 'the client is served';
     is_still_held 'and the slot is held for the copy';
     $held{'/copy'}->release;
     is serve($nginx, 1), 'next', 'until that is answered too';
@@ -149,7 +151,9 @@ case 'a mirror' => sub {
 case 'a client that leaves for a post_action' => sub {
     my $held = occupy($nginx, '/');
     my ($leaver, $next) = enqueue($nginx, qw(/followed /next));
-    $leaver->abort;
+
+    # `abort` would wait for nginx to let go of the request, which the action prevents.
+    close $leaver->{connection}{socket};
     my $after = $backend->take;
     $held->release;
     is serve($nginx, 1), 'next', 'its turn goes to the next waiter';

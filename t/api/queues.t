@@ -97,6 +97,9 @@ subtest 'a waiter that is gone' => sub {
     queue_becomes($nginx, 'gpu', '1 1 1 5 1', 'a client that leaves is no time-out');
     $nginx->kill_workers;
     queue_becomes($nginx, 'gpu', '0 0 1 5 1', "a dead worker's requests go, and the totals stay");
+
+    # The zone's slots are reclaimed at most every 200 ms, so they can outlast the queue's records.
+    eventually(sub { key_state($nginx, 'gpu', 'a') }, '0 0 -', 'its slot is freed too');
 };
 
 subtest 'a reload' => sub {

@@ -45,7 +45,7 @@ for (
     [ 'limit_traffic_req zone=rate queue=1;',     '"queue=1"' ],
     [ 'limit_traffic_count zone=quota queue=1;',  '"queue=1"' ],
     [ "$GPU max=1 queue=1; $TWO;",                'queue' ],
-    [ "$GPU max=1 queue=1; location / { limit_traffic_inherit on; $TWO; }", 'queue' ],
+    [ "$GPU max=1 queue=1; location / { limit_traffic_inherit merge; $TWO; }", 'queue' ],
     )
 {
     my ($text, @words) = @$_;

@@ -212,10 +212,12 @@ sub upgrade {
     return $self;
 }
 
-# Pids of the workers that accept connections, so not those draining after a reload.
+# Pids of the workers that accept connections, so not those draining after a reload, nor a cache's processes.
 sub workers {
     my ($self) = @_;
-    return grep { !$self->_have_retired($_) } children_of($self->{master});
+    my @children  = children_of($self->{master});
+    my %for_cache = map { $_ => 1 } $self->error_log->text =~ /: start cache \w+ process (\d+)$/mg;
+    return grep { !$for_cache{$_} && !$self->_have_retired($_) } @children;
 }
 
 # Kills the given workers, or all, and waits for their replacements.
