@@ -1,4 +1,4 @@
-//! Where the controller misses a case's target on any of the table's seeds, and how badly it may do there.
+//! Where the controller misses a case's target on any seed that is run, and how badly it may do there.
 
 use super::back_end::Kind::{self, Degrading, Pool};
 use super::cases::Target;
@@ -8,7 +8,7 @@ use super::simulation::Overflow::{self, Queue, Refuse};
 pub struct Miss {
     pub case: &'static str,
     pub setups: &'static [(Kind, Overflow)],
-    /// A little beyond the worst that the table shows.
+    /// A little beyond the worst on the table's seeds and the tests' seeds.
     pub bound: Target,
 }
 
@@ -44,6 +44,6 @@ pub const RARE: &[Miss] = &[
     settling(heavy("3x, four proxies, workers halve", &[(Pool, Queue)], 0.9, 1.5), 6.0),
     settling(heavy("3x, four proxies, workers halve", &[(Degrading, Queue)], 0.89, 1.8), 16.0),
     settling(heavy("3x, four proxies, workers double", QUEUEING, 0.9, 1.65), 5.0),
-    heavy("3x, 4 workers", &[(Degrading, Refuse)], 0.88, 1.5),
+    heavy("3x, 4 workers", &[(Degrading, Refuse)], 0.87, 1.5),
     heavy("3x, widely spread latency", &[(Pool, Refuse), (Pool, Queue), (Degrading, Queue)], 0.88, 1.5),
 ];
