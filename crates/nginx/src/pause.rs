@@ -18,8 +18,6 @@ use nginx_sys::{
 use crate::bit_fields::BitFields;
 use crate::error::NoMemory;
 use crate::event_loop::stop_timer;
-use crate::guard::guard;
-use crate::module::{Module, module_index};
 use crate::parked;
 use crate::raw::{OK, SERVER_ERROR};
 use crate::reply::Reply;
@@ -28,6 +26,19 @@ use crate::thread::NginxThread;
 
 /// nginx compares timers by their signed difference, so one that is longer could fire at once.
 const LONGEST_SLEEP: u64 = 1 << 60;
+
+/// What a pause needs of the module that begins it.
+///
+/// # Safety
+///
+/// The context at that index must be used for nothing but pauses.
+pub unsafe trait Pauser: Sized {
+    /// The place of the module's context in a request.
+    fn context_index() -> usize;
+
+    /// The request has been led away from its pause, and will not come back to it.
+    fn abandon(request: Request<'_, Self>);
+}
 
 /// What happens to a request when its pause ends.
 #[derive(Default)]
@@ -127,7 +138,7 @@ struct Pause {
 /// # Safety
 ///
 /// As for [`begin`].
-pub unsafe fn sleep<M: Module>(request: *mut ngx_http_request_t, milliseconds: u64) -> Result<(), NoMemory> {
+pub unsafe fn sleep<M: Pauser>(request: *mut ngx_http_request_t, milliseconds: u64) -> Result<(), NoMemory> {
     // SAFETY: the caller vouches for the request, and the timer is deleted when that ends.
     unsafe {
         let pause = begin::<M>(request)?;
@@ -141,11 +152,11 @@ pub unsafe fn sleep<M: Module>(request: *mut ngx_http_request_t, milliseconds: u
 /// # Safety
 ///
 /// As for [`begin`].
-pub unsafe fn park<M: Module>(request: *mut ngx_http_request_t, milliseconds: u64) -> Result<(), NoMemory> {
+pub unsafe fn park<M: Pauser>(request: *mut ngx_http_request_t, milliseconds: u64) -> Result<(), NoMemory> {
     // SAFETY: the caller vouches for the request, whose context is then its pause. The entry is removed when that ends.
     unsafe {
         sleep::<M>(request, milliseconds)?;
-        let pause = (*(*request).ctx.add(module_index::<M>())).cast::<Pause>();
+        let pause = (*(*request).ctx.add(M::context_index())).cast::<Pause>();
         parked::insert(NginxThread::assume(), &raw mut (*pause).parked, request.addr(), &raw mut (*pause).event);
     }
     Ok(())
@@ -156,7 +167,7 @@ pub unsafe fn park<M: Module>(request: *mut ngx_http_request_t, milliseconds: u6
 /// # Safety
 ///
 /// As for [`begin`].
-pub unsafe fn suspend<M: Module>(request: *mut ngx_http_request_t, suspension: Suspension) -> Result<(), NoMemory> {
+pub unsafe fn suspend<M: Pauser>(request: *mut ngx_http_request_t, suspension: Suspension) -> Result<(), NoMemory> {
     // SAFETY: the caller vouches for the request. When that ends, the link is cleared and the event is withdrawn.
     unsafe {
         let pause = begin::<M>(request)?;
@@ -179,10 +190,10 @@ pub unsafe fn suspend<M: Module>(request: *mut ngx_http_request_t, suspension: S
 /// # Safety
 ///
 /// The caller must be the request's phase or content handler, and must return `NGX_DONE` if this succeeds.
-unsafe fn begin<M: Module>(request: *mut ngx_http_request_t) -> Result<*mut Pause, NoMemory> {
+unsafe fn begin<M: Pauser>(request: *mut ngx_http_request_t) -> Result<*mut Pause, NoMemory> {
     // SAFETY: the request, its connection and their events are valid, and the module's context is null or a pause.
     unsafe {
-        let (connection, context) = ((*request).connection, (*request).ctx.add(module_index::<M>()));
+        let (connection, context) = ((*request).connection, (*request).ctx.add(M::context_index()));
         let latest = (*context).cast::<Pause>();
         // A request may be parked many times, and must not take more memory each time.
         let pause = if !latest.is_null() && (*latest).is_spare { latest } else { allocate::<M>(request, context)? };
@@ -205,7 +216,7 @@ unsafe fn begin<M: Module>(request: *mut ngx_http_request_t) -> Result<*mut Paus
 /// # Safety
 ///
 /// nginx must be processing the request.
-unsafe fn allocate<M: Module>(
+unsafe fn allocate<M: Pauser>(
     request: *mut ngx_http_request_t,
     context: *mut *mut c_void,
 ) -> Result<*mut Pause, NoMemory> {
@@ -252,7 +263,7 @@ unsafe fn is_current(pause: *mut Pause) -> bool {
     latest == pause.cast() && handler.is_some_and(|handler| ptr::fn_addr_eq(handler, PAUSED))
 }
 
-unsafe extern "C" fn on_pause_over<M: Module>(event: *mut ngx_event_t) {
+unsafe extern "C" fn on_pause_over<M: Pauser>(event: *mut ngx_event_t) {
     // SAFETY: the event is withdrawn when its request ends. The request is valid until it is run or finalized.
     // Its connection stays valid after that: nginx frees only an HTTP/2 stream's, and only from a later event. The
     // event loop is the caller, so nothing else uses the request.
@@ -262,8 +273,7 @@ unsafe extern "C" fn on_pause_over<M: Module>(event: *mut ngx_event_t) {
         if !is_current(pause) {
             // A request that has begun another pause has been through its handler since.
             if (*(*pause).context).is_null() {
-                let request = Request::<M>::from_raw((*pause).request);
-                guard(|| request.log(), || request.state().inspect(|state| M::pause_abandoned(request, state)));
+                M::abandon(Request::from_raw((*pause).request));
             }
             return;
         }

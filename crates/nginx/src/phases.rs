@@ -11,8 +11,8 @@ use nginx_sys::{
 use crate::conf::Conf;
 use crate::error::NoMemory;
 use crate::guard::guard;
-use crate::module::{Module, Next, Phase};
-use crate::pause;
+use crate::module::{Module, Next, Phase, module_index};
+use crate::pause::{self, Pauser};
 use crate::raw::{DECLINED, DONE, OK, SERVER_ERROR};
 use crate::request::Request;
 
@@ -116,4 +116,15 @@ unsafe extern "C" fn on_log<M: Module>(raw: *mut ngx_http_request_t) -> ngx_int_
     let request = unsafe { Request::<M>::from_raw(raw) };
     guard(|| request.log(), || M::log(request));
     OK
+}
+
+// SAFETY: only pauses use the module's context. A request's state is kept in its pool's cleanups.
+unsafe impl<M: Module> Pauser for M {
+    fn context_index() -> usize {
+        module_index::<M>()
+    }
+
+    fn abandon(request: Request<'_, M>) {
+        guard(|| request.log(), || request.state().inspect(|state| M::pause_abandoned(request, state)));
+    }
 }
