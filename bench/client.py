@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from .model import PASSED, REFUSED, BenchError, Limits, Variant
+from .process import HOST
 from .server import Server
 
 BATCH = 100
@@ -44,6 +45,16 @@ class Client:
             batch = [request % key for key in keys[start : start + BATCH]]
             statuses += self.exchange(batch, expected)[0]
         return statuses
+
+    def ban(self, zone: str, keys: Sequence[str]) -> None:
+        """Bans the keys for a day, through the API."""
+        bans = f"/verify/api/v1/zones/{zone}/bans"
+        request = f"PUT {bans}?key=%s&for=1d HTTP/1.1\r\nHost: {HOST}\r\n\r\n"
+        self.send_all([(request % key).encode() for key in keys], {PASSED})
+
+    def send_all(self, requests: Sequence[bytes], expected: set[int]) -> None:
+        for start in range(0, len(requests), BATCH):
+            self.exchange(requests[start : start + BATCH], expected)
 
     def exchange(self, batch: Sequence[bytes], expected: set[int]) -> tuple[Counter[int], bytes]:
         """The statuses and text of a batch's replies. Fails on a status that is not expected."""

@@ -6,16 +6,18 @@ against us.
 """
 
 import re
+import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import cache, partial
 from pathlib import Path
 
 from .client import Client
 from .model import BenchError, Costs, Limits, Setup, Variant, Workload
-from .server import running
+from .process import START_STOP_SECONDS
+from .server import Server, running
 
 SHORT_RUN = 2_000
 LONG_RUN = 12_000
@@ -52,6 +54,35 @@ def count(run: Run, short: int, long: int, *, together: bool) -> tuple[float, by
     with ThreadPoolExecutor(2 if together else 1) as pool:
         first, second = pool.map(partial(_profile, run), (short, long))
     return (_total(second) - _total(first)) / (long - short), second
+
+
+class OnDemand:
+    """Counts chosen parts of one run, whose preparation would take callgrind too long."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self.command = [*CALLGRIND, "--instr-atstart=no", f"--callgrind-out-file={directory}/out"]
+
+    def count(self, server: Server, work: Callable[[], None]) -> tuple[int, bytes]:
+        """The instructions of a server that runs under `command` during `work`, and the profile."""
+        self._tell(server, "instrumentation", "on")
+        work()
+        self._tell(server, "dump")
+        self._tell(server, "instrumentation", "off")
+        (dump,) = self._directory.glob("out.*")
+        profile = dump.read_bytes()
+        dump.unlink()
+        return _total(profile), profile
+
+    def _tell(self, server: Server, *words: str) -> None:
+        command = ["vgdb", f"--pid={server.pid}", *words]
+        subprocess.run(command, capture_output=True, check=True, timeout=START_STOP_SECONDS)
+
+
+@contextmanager
+def on_demand() -> Iterator[OnDemand]:
+    with tempfile.TemporaryDirectory() as directory:
+        yield OnDemand(Path(directory))
 
 
 @cache

@@ -6,14 +6,32 @@ from .model import BenchError, Table
 from .tables.adaptive import ADAPTIVE
 from .tables.core import CORE
 from .tables.features import CPU, INSTRUCTIONS
+from .tables.flood import BANNED, LATENCY, PASSING
 from .tables.keys import KEYS
 from .tables.memory import MEMORY
+from .tables.networks import NETWORKS
 from .tables.queue import QUEUE
 from .tables.rules import RULES, SWAP
 from .tables.store import STORE
 from .tables.workers import WORKERS
 
-TABLES = (INSTRUCTIONS, CPU, KEYS, MEMORY, WORKERS, STORE, RULES, SWAP, QUEUE, ADAPTIVE, CORE)
+TABLES = (
+    INSTRUCTIONS,
+    CPU,
+    KEYS,
+    MEMORY,
+    WORKERS,
+    STORE,
+    RULES,
+    SWAP,
+    QUEUE,
+    ADAPTIVE,
+    BANNED,
+    PASSING,
+    LATENCY,
+    NETWORKS,
+    CORE,
+)
 
 
 def listing() -> str:
@@ -32,4 +50,6 @@ def choose(names: Sequence[str]) -> list[tuple[Table, list[str]]]:
 
 
 def _names(table: Table, row: str) -> set[str]:
-    return {table.name, row, f"{table.name}/{row}"}
+    names = {table.name, f"{table.name}/{row}"}
+    # A table's name chooses that table alone, even if another has a row of that name.
+    return names if any(row == each.name for each in TABLES) else names | {row}

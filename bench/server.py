@@ -134,7 +134,7 @@ def _configuration(
         temp_paths=temp_paths(setup.nginx),
         lua_path=lua_path,
         zones="\n".join(limits.http for limits in variants.values()),
-        api="location /verify/api/ { limit_traffic_api; }" if has_api else "",
+        api="location /verify/api/ { limit_traffic_api write=on; }" if has_api else "",
         host=HOST,
         port=port,
         locations="\n".join(

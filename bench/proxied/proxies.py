@@ -5,15 +5,13 @@ themselves.
 """
 
 import os
-import signal
-import socket
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from ..model import BenchError, Setup
-from ..process import HOST, START_STOP_SECONDS, free_port, serving
+from ..haproxy import running as running_haproxy
+from ..model import Setup
+from ..process import HOST
 from ..server import Server, configured, temp_paths
 
 CONNECTIONS = 12_000
@@ -65,7 +63,6 @@ global
     noreuseport
     # As in nginx, each thread keeps its own connections. On few cores they spin on shared ones.
     tune.idle-pool.shared off
-    stats socket {control}
 listen proxy
     mode http
     bind {host}:{port}
@@ -106,34 +103,17 @@ def no_proxy(backend: int) -> Iterator[Server]:
     yield Server(os.getpid(), (HOST, backend), Path())
 
 
-@contextmanager
-def haproxy(backend: int, slots: int, threads: int) -> Iterator[Server]:
+def haproxy(backend: int, slots: int, threads: int) -> AbstractContextManager[Server]:
     """No `slots` is no limit."""
-    with tempfile.TemporaryDirectory() as directory:
-        prefix, port = Path(directory), free_port()
-        control, configuration = prefix / "control", prefix / "haproxy.cfg"
-        configuration.write_text(
-            HAPROXY.format(
-                threads=threads,
-                connections=CONNECTIONS,
-                control=control,
-                host=HOST,
-                port=port,
-                backend=backend,
-                slots=slots,
-            )
+
+    def configure(port: int) -> str:
+        return HAPROXY.format(
+            threads=threads,
+            connections=CONNECTIONS,
+            host=HOST,
+            port=port,
+            backend=backend,
+            slots=slots,
         )
-        command = ["haproxy", "-q", "-db", "-f", str(configuration)]
-        with serving("haproxy", command, control, status=-signal.SIGTERM) as pid:
-            _await_start(control)
-            yield Server(pid, (HOST, port), prefix)
 
-
-def _await_start(control: Path) -> None:
-    """HAProxy writes no pid file in the foreground, but answers only once it holds its port."""
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(START_STOP_SECONDS)
-        connection.connect(str(control))
-        connection.sendall(b"show info\n")
-        if not connection.recv(4096):
-            raise BenchError("haproxy did not start")
+    return running_haproxy(configure)

@@ -1,0 +1,1 @@
+"""Servers that refuse a banned client, and the clients that connect to them."""
