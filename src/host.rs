@@ -1,6 +1,7 @@
 //! An HTTP request, as the engine sees it.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use limit_traffic_config::{Expression, LogLevel};
 use limit_traffic_core::{Clock, Nanos};
@@ -50,6 +51,10 @@ impl<'r, M: OurModule> Host<'r> for HttpHost<'r, M> {
         Ok(text)
     }
 
+    fn address(self) -> Option<IpAddr> {
+        self.0.address()
+    }
+
     fn id(self) -> RequestId {
         if self.0.is_main() { RequestId::MAIN } else { RequestId(self.0.id()) }
     }
@@ -83,7 +88,7 @@ impl<'r, M: OurModule> HttpHost<'r, M> {
     /// `None` leaves the variable unset.
     pub fn read_variable(self, variable: &Variable) -> Result<Option<&'r [u8]>, NoMemory> {
         match variable {
-            Variable::Address => self.network().map(Some),
+            Variable::Address(lengths) => self.network(*lengths).map(Some),
             Variable::Report(variable) => {
                 let report = self.0.state().map(|session| session.report(self.arena())).transpose()?;
                 report.unwrap_or_default().read(variable, self)
@@ -91,8 +96,8 @@ impl<'r, M: OurModule> HttpHost<'r, M> {
         }
     }
 
-    fn network(self) -> Result<&'r [u8], NoMemory> {
-        let prefix = self.0.location().merged.location().address_prefix;
+    fn network(self, lengths: Option<[u8; 2]>) -> Result<&'r [u8], NoMemory> {
+        let prefix = lengths.unwrap_or_else(|| self.0.location().merged.location().address_prefix);
         match self.0.address() {
             Some(address) if address.is_ipv6() || prefix[0] < 32 => {
                 Arena::format(self.arena(), Network::of(address, prefix))

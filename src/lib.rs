@@ -5,6 +5,7 @@
 
 #![deny(unsafe_code)]
 
+mod accept;
 mod api;
 mod conf;
 mod host;

@@ -6,7 +6,9 @@ use std::fmt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use limit_traffic_config::{ConfigError, Context, DIRECTIVES, Directive, Loader, Position, Word, ZoneConfig};
+use limit_traffic_config::{
+    ConfigError, Context, DIRECTIVES, Directive, Loader, Position, Word, ZoneConfig, prefix_lengths_in,
+};
 use limit_traffic_engine::{self as engine, Engine};
 use limit_traffic_nginx::{self as nginx, Conf, ConfError};
 
@@ -75,6 +77,21 @@ pub fn merge<M: OurModule>(
     Ok(())
 }
 
+/// What can be done only once every server and every use of a variable is known.
+pub fn conclude<M: OurModule>(conf: Conf<'_, M>, loaded: &Loaded) -> Result<(), ConfError> {
+    for server in conf.other_servers() {
+        server.level.borrow().check_other_server(loaded.engine.config()).map_err(to_conf_error)?;
+    }
+    // There are 4,257 of these, so only those in use are added.
+    for name in conf.undefined_variables().iter().filter(|name| name.starts_with(b"limit_traffic_addr_")) {
+        let (lengths, name) = (prefix_lengths_in(name), String::from_utf8_lossy(name));
+        let form = "the prefix lengths for IPv4 (0 to 32) and IPv6 (0 to 128), as in \"limit_traffic_addr_24_56\"";
+        let unknown = || ConfError::Message(format!("unknown \"{name}\" variable, it must end in {form}"));
+        conf.add_variable(&name, Variable::Address(Some(lengths.ok_or_else(unknown)?)))?;
+    }
+    Ok(())
+}
+
 fn to_owned(directive: &nginx::Directive<'_>) -> Directive {
     Directive {
         name: Word::new(directive.name),
@@ -126,6 +143,14 @@ impl<M: OurModule> Loader for Parser<'_, '_, M> {
 
     fn location_path(&self) -> Option<Word> {
         self.conf.location_prefix().map(Word::new)
+    }
+
+    fn is_in_location(&self) -> bool {
+        self.conf.is_in_location()
+    }
+
+    fn is_derived_variable(&self, name: &Word) -> bool {
+        self.conf.is_derived_variable(name)
     }
 
     fn is_exact_location(&self) -> bool {

@@ -5,13 +5,14 @@ use std::ffi::CStr;
 use limit_traffic_config::Stage;
 use limit_traffic_engine::{Host, Session};
 use limit_traffic_nginx::{
-    Conf, ConfError, Context, Directive, EventLoop, Module, Next, NoMemory, Phase, Request, Responder, ZoneMemory,
+    Conf, ConfError, Context, Directive, EventLoop, Module, Next, NoMemory, Phase, Request, Responder, Screening,
+    ZoneMemory,
 };
 
 use crate::conf::{LocationConf, MainConf, OurModule};
 use crate::host::HttpHost;
 use crate::variables::Variable;
-use crate::{api, loader, phases, worker, zone};
+use crate::{accept, api, loader, phases, worker, zone};
 
 pub struct LimitTraffic;
 
@@ -54,7 +55,8 @@ unsafe impl Module for LimitTraffic {
         loader::merge(conf, main.loaded(), parent, child)
     }
 
-    fn postconfiguration(_: Conf<'_, Self>, main: &MainConf) -> Result<Vec<Phase>, ConfError> {
+    fn postconfiguration(conf: Conf<'_, Self>, main: &MainConf) -> Result<Vec<Phase>, ConfError> {
+        loader::conclude(conf, main.loaded())?;
         Ok(phases::in_use(main.loaded().engine.config()))
     }
 
@@ -68,6 +70,14 @@ unsafe impl Module for LimitTraffic {
 
     fn init_process(event_loop: EventLoop, main: &MainConf) {
         worker::start(event_loop, main.loaded());
+    }
+
+    fn screens_connections(server: &LocationConf) -> bool {
+        accept::plan_of(server).is_some()
+    }
+
+    fn screen(request: Request<'_, Self>) -> Screening {
+        accept::screen(request)
     }
 
     fn rewrite(request: Request<'_, Self>) -> Next {

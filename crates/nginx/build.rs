@@ -4,11 +4,16 @@ use std::env;
 use std::error::Error;
 use std::path::Path;
 
-const STRUCTURES: &str = "ngx_event_s|ngx_http_core_loc_conf_s|ngx_http_request_s|ngx_variable_value_t";
+const STRUCTURES: &str = "ngx_connection_s|ngx_event_s|ngx_http_addr_conf_s|ngx_http_core_loc_conf_s|ngx_http_request_s|ngx_variable_value_t";
 
 fn main() -> Result<(), Box<dyn Error>> {
     // Cargo also runs this again whenever it builds `nginx-sys` again.
     println!("cargo::rerun-if-changed=build.rs");
+
+    println!("cargo::rustc-check-cfg=cfg(nginx_has_quic_ports)");
+    if env::var("DEP_NGINX_VERSION_NUMBER")?.parse::<u32>()? >= 1_025_000 {
+        println!("cargo::rustc-cfg=nginx_has_quic_ports");
+    }
 
     let includes = env::var("DEP_NGINX_INCLUDE")?;
     // `nginx-sys` 0.5.0 publishes the definitions under the wrong key.

@@ -51,12 +51,12 @@ sub status_for {
 for my $variable (@VARIABLES) {
     subtest $variable => sub {
         my @bad = ('1.2.3.400', '1.2.3', '01.2.3.4', '1.2.3.4+', '1.2.3.4:80', '1.2.3.4/33', 'g::1234', 'localhost');
-        push @bad, '10.0.0.0/8', '2001:db8::/48';
         push @bad, 'unix:' if $variable eq 'proxy_protocol_addr';
         for my $call ("PUT $variable/bans?for=1h&key", "DELETE $variable/bans?key", "GET $variable/keys?key",
             "POST $variable/keys?cost=1&key", "DELETE $variable/keys?key", "PUT rules_$variable/bans?for=1h&rule=each&client")
         {
-            is_deeply [ grep { fault($nginx, "$call=$_") !~ /^400 "\w+" must be an IP address/ } @bad ], [], "$call: 400";
+            my @networks = $call =~ m{/bans\?.*\bkey\z} ? () : ('10.0.0.0/8', '2001:db8::/48');    # a network can only be banned
+            is_deeply [ grep { fault($nginx, "$call=$_") !~ /^400 "\w+" must be an IP address/ } @bad, @networks ], [], "$call: 400";
         }
 
         # This one is the address of the proxy.

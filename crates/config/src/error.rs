@@ -30,6 +30,20 @@ pub enum ConfigError {
     Needs(Word, &'static str),
     #[error("a request can wait in only one queue in a phase, but zone \"{0}\" has one beside zone \"{1}\"")]
     TwoQueues(Word, Word),
+    #[error("\"{0}\" needs a \"ban\" parameter with several times, such as \"ban=1m,10m,1d\"")]
+    NeedsLengths(Word),
+    #[error("\"phase=accept\" is not allowed in a location, which is not known yet when a connection is accepted")]
+    AcceptInLocation,
+    #[error("\"phase=accept\" needs the default server of a listening address, since a connection names no other yet")]
+    AcceptInOtherServer,
+    #[error(
+        "nothing can wait with \"phase=accept\", so a rate's \"burst\" needs \"nodelay\" and a conn limit has none"
+    )]
+    WaitAtAccept,
+    #[error("\"phase=accept\" cannot wait for the store of zone \"{0}\"; only \"limit_traffic_ban\" can use it there")]
+    StoreAtAccept(Word),
+    #[error("\"${0}\" has no value with \"phase=accept\"; use addresses and ports, or \"geo\" and \"map\" over them")]
+    VariableAtAccept(Word),
     #[error("zone \"{0}\" is too small")]
     ZoneTooSmall(Word),
     #[error("{0} \"{1}\" is already bound to key \"{2}\"")]

@@ -22,14 +22,16 @@ pub struct Level {
     pub(crate) is_off: [bool; ZoneKind::ALL.len()],
     /// Indices into the configuration's limits: this level's own, and once it has inherited all that apply.
     limits: Vec<usize>,
-    /// The zone's name and the phase of each of this level's own limits.
-    own: HashSet<(Word, Stage)>,
+    /// The kind, the zone's name and the phase of each of this level's own limits.
+    own: HashSet<(ZoneKind, Word, Stage)>,
+    /// It has inherited, so it is not `http`.
+    has_parent: bool,
 }
 
 impl Level {
     /// Adds a limit, unless one here already applies that zone in that phase.
-    pub(crate) fn add_limit(&mut self, index: usize, zone: &Word, stage: Stage) -> bool {
-        let is_new = self.own.insert((zone.clone(), stage.phase()));
+    pub(crate) fn add_limit(&mut self, index: usize, kind: ZoneKind, zone: &Word, stage: Stage) -> bool {
+        let is_new = self.own.insert((kind, zone.clone(), stage.phase()));
         self.limits.extend(is_new.then_some(index));
         is_new
     }
@@ -46,18 +48,32 @@ impl Level {
         }
         self.settings.inherit(&parent.settings);
 
-        let has_own = ZoneKind::ALL.map(|kind| self.limits.iter().any(|index| config.limits[*index].kind == kind));
+        self.has_parent = true;
+
+        // Limits on connections and limits on requests never take each other's place.
+        let family = |kind, stage| (kind, stage == Stage::Accept);
+        let own_families: HashSet<_> = self.own.iter().map(|(kind, _, stage)| family(*kind, *stage)).collect();
         let is_inherited = |limit: &LimitDirective| {
+            let (kind, zone, phase) = (limit.kind, &config.zones[limit.zone].name, limit.stage.phase());
             let is_replaced = match self.settings.merges {
                 // A zone that is applied again would be charged twice, so the nearer limit takes its place.
-                Some(true) => self.own.contains(&(config.zones[limit.zone].name.clone(), limit.stage.phase())),
-                _ => has_own[limit.kind as usize],
+                Some(true) => self.own.contains(&(kind, zone.clone(), phase)),
+                _ => own_families.contains(&family(kind, phase)),
             };
-            !is_replaced && !self.is_off[limit.kind as usize]
+            let ends_at_server = phase == Stage::Accept && parent.has_parent;
+            !is_replaced && !self.is_off[kind as usize] && !ends_at_server
         };
         let inherited = parent.limits.iter().filter(|index| is_inherited(&config.limits[**index]));
         self.limits = inherited.chain(&self.limits).copied().collect();
         self.limits.sort_by_key(|index| config.limits[*index].kind);
+    }
+
+    /// Checks a server that is not the default one of any listening address, and so never sees a new connection.
+    pub fn check_other_server(&self, config: &Config) -> Result<(), ConfigError> {
+        let is_own = |it: &&LimitDirective| self.own.contains(&(it.kind, config.zones[it.zone].name.clone(), it.stage));
+        let limits = self.limits.iter().map(|index| &*config.limits[*index]);
+        let misplaced = limits.filter(is_own).find(|limit| limit.stage == Stage::Accept);
+        misplaced.map_or(Ok(()), |limit| Err(ConfigError::AcceptInOtherServer.at(&limit.position)))
     }
 
     /// Whether the host should hand this level's requests to the API.
@@ -69,7 +85,7 @@ impl Level {
     pub fn location(&self, config: &Config) -> Result<Location, ConfigError> {
         self.check_queues(config)?;
         let has_after_wait = self.limits.iter().any(|index| config.limits[*index].stage == Stage::AfterWait);
-        let limits = self.limits.iter().map(|index| self.limit(*index, &config.limits[*index], has_after_wait));
+        let limits = self.limits.iter().map(|index| self.limit(*index, config, has_after_wait));
         Ok(Location {
             limits: limits.collect(),
             headers: self.settings.headers.unwrap_or(Headers { retry_after: true, ..Headers::default() }),
@@ -90,9 +106,13 @@ impl Level {
         Ok(())
     }
 
-    fn limit(&self, index: usize, limit: &LimitDirective, has_after_wait: bool) -> LocationLimit {
-        // A queue protects its back end on whatever way a request comes, so no other limit takes its place.
-        let bit = |stage| if limit.queued().is_some() { StageSet::default() } else { StageSet::of(stage, limit.kind) };
+    fn limit(&self, index: usize, config: &Config, has_after_wait: bool) -> LocationLimit {
+        let limit = &config.limits[index];
+        // A banned key is treated as the zone's own limits treat it.
+        let kind = config.zones[limit.zone].spec.kind();
+        // A queue and a ban hold on whatever way a request comes, so no other limit takes their place.
+        let always_applies = limit.queued().is_some() || limit.kind == ZoneKind::Ban;
+        let bit = |stage| if always_applies { StageSet::default() } else { StageSet::of(stage, kind) };
         let mut ends = bit(limit.stage) | bit(limit.stage.phase());
         // The two spellings of conn are one kind, but within a location both apply.
         if limit.stage == Stage::Access && !has_after_wait {
@@ -100,9 +120,10 @@ impl Level {
         }
         LocationLimit {
             directive: index,
-            status: limit.status.or(self.settings.status.get(limit.kind)).unwrap_or(DEFAULT_STATUS),
-            log_level: self.settings.log_level.get(limit.kind).unwrap_or(LogLevel::Error),
-            mode: match (limit.dry_run, self.settings.dry_run.get(limit.kind)) {
+            status: limit.status.or(self.settings.status.get(kind)).unwrap_or(DEFAULT_STATUS),
+            log_level: self.settings.log_level.get(kind).unwrap_or(LogLevel::Error),
+            log_interval: self.settings.log_interval.unwrap_or_default(),
+            mode: match (limit.dry_run, self.settings.dry_run.get(kind)) {
                 (true, _) => Mode::Trial,
                 (false, Some(true)) => Mode::Rehearse,
                 (false, _) => Mode::Enforce,

@@ -22,6 +22,12 @@ pub trait Loader {
     /// The path of the location being read, or `None` if it has a name or a regular expression.
     fn location_path(&self) -> Option<Word>;
 
+    /// Whether a location is being read, and not `http` or a server.
+    fn is_in_location(&self) -> bool;
+
+    /// Whether the configuration derives this variable from others, as `map` and `geo` do. It is asked at the end.
+    fn is_derived_variable(&self, name: &Word) -> bool;
+
     /// Whether the location being read is a `location =`.
     fn is_exact_location(&self) -> bool;
 

@@ -1,5 +1,7 @@
 //! The settings of a level, and how they are inherited.
 
+use limit_traffic_core::Nanos;
+
 use crate::{Headers, LogLevel, ZoneKind};
 
 /// A setting that can be made for one kind of zone or for all.
@@ -35,6 +37,8 @@ impl<T: Copy> PerKind<T> {
 pub struct Settings {
     pub status: PerKind<u16>,
     pub log_level: PerKind<LogLevel>,
+    /// Zero is `off`.
+    pub log_interval: Option<Nanos>,
     pub dry_run: PerKind<bool>,
     /// A level's limits are added to those above it, and do not replace them.
     pub merges: Option<bool>,
@@ -46,6 +50,7 @@ impl Settings {
     pub fn inherit(&mut self, parent: &Self) {
         self.status.inherit(&parent.status);
         self.log_level.inherit(&parent.log_level);
+        self.log_interval = self.log_interval.or(parent.log_interval);
         self.dry_run.inherit(&parent.dry_run);
         self.merges = self.merges.or(parent.merges);
         self.headers = self.headers.or(parent.headers);

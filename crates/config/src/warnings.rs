@@ -1,13 +1,12 @@
 //! Configurations that are valid, but can hardly be meant.
 
-use crate::{LimitDirective, LimitSpec, Loader, Position, ZoneConfig, ZoneSpec};
+use crate::{LimitDirective, LimitSpec, Loader, Position, ZoneConfig};
 
 /// These are empty until a handler has read the body.
 const BODY_VARIABLES: [&str; 2] = ["request_body", "request_body_file"];
 
 pub fn check_key(zone: &ZoneConfig, loader: &mut dyn Loader) {
-    let attributes = if let ZoneSpec::Rules { attributes, .. } = &zone.spec { attributes.as_slice() } else { &[] };
-    for key in zone.spec.key().into_iter().chain(attributes.iter().map(|attribute| &attribute.value)) {
+    for key in zone.spec.names() {
         if let Some(name) = BODY_VARIABLES.iter().find(|name| key.text.has_variable(name)) {
             let cause = "limits apply before the body is read";
             loader.warn(&zone.position, format_args!("{cause}, so \"${name}\" is empty for zone \"{}\"", zone.name));

@@ -35,13 +35,18 @@ impl Word {
         (!is_capture && name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')).then_some(name)
     }
 
-    /// Whether `$name` or `${name}` is in it. As in nginx, case does not count.
-    pub fn has_variable(&self, name: &str) -> bool {
-        self.0.split(|byte| *byte == b'$').skip(1).any(|rest| {
+    /// The names of the variables in it, in lower case, since case does not count in nginx.
+    pub fn variables(&self) -> impl Iterator<Item = Self> {
+        self.0.split(|byte| *byte == b'$').skip(1).filter_map(|rest| {
             let rest = rest.strip_prefix(b"{").unwrap_or(rest);
-            let found = rest.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').next();
-            found.is_some_and(|found| found.eq_ignore_ascii_case(name.as_bytes()))
+            let name = rest.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').next()?;
+            Some(Self::new(name.to_ascii_lowercase()))
         })
+    }
+
+    /// Whether `$name` or `${name}` is in it.
+    pub fn has_variable(&self, name: &str) -> bool {
+        self.variables().any(|found| found.is(name))
     }
 
     /// The word as a file's name.

@@ -85,6 +85,8 @@ impl Limit {
     pub fn cache_refusal(&self, handle: KeyHandle<'_>, retry: Retry) {
         let retry = match retry {
             Retry::Unknown => return,
+            // Another machine may have counted the key's next value, which would then be free.
+            _ if self.value().is_some() => return,
             Retry::After(retry) => retry,
             Retry::Never => LONGEST_CACHED,
         };

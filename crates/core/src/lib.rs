@@ -75,6 +75,7 @@ mod lease;
 mod ledger;
 mod limiter;
 mod memory;
+mod normalize;
 #[doc(hidden)]
 pub mod parameters;
 mod query;
@@ -118,7 +119,7 @@ pub use RecordTag as Meaning;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::adaptive::{Bounds, Estimates, Probe, Sample};
-    pub use crate::ban::{Ban, BanPolicy};
+    pub use crate::ban::{Ban, BanPolicy, History, NetworkBans};
     pub use crate::combine::decide_together;
     pub use crate::decidable::Decidable;
     pub use crate::digests::Digests;
@@ -126,6 +127,7 @@ pub mod internal {
     pub use crate::ledger::{Ledger, Owner};
     pub use crate::limiter::{Allowance, Limit, Terms, aligned_window_end};
     pub use crate::memory::{Atomics, Shared};
+    pub use crate::normalize::{fold, trimmed};
     pub use crate::parameters;
     pub use crate::query::{Query, QueryError};
     pub use crate::queue::{

@@ -1,9 +1,20 @@
-//! `$limit_traffic_addr`.
+//! Addresses in keys, and `$limit_traffic_addr`.
 
 use std::fmt;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use limit_traffic_config::AddressForm;
+
+/// The address that a key of this form spells.
+pub fn in_key(form: AddressForm, text: &[u8]) -> Option<IpAddr> {
+    match form {
+        AddressForm::Binary => {
+            <[u8; 4]>::try_from(text).map(IpAddr::from).or(<[u8; 16]>::try_from(text).map(IpAddr::from)).ok()
+        }
+        _ => str::from_utf8(text).ok()?.parse().ok(),
+    }
+}
 
 /// A client's network, so that an IPv6 client cannot get a new key with each of its addresses.
 #[derive(Clone, Copy)]

@@ -60,9 +60,9 @@ impl<'r> RequestCheck<'r> {
         LimitName { limit: self.rule.filter(|rule| rule.limits > 1).map(|rule| rule.limit + 1), ..self.name() }
     }
 
-    /// False for a rule that only keeps statistics.
+    /// False for `limit_traffic_ban`, and for a rule that only keeps statistics.
     pub fn has_limit(&self) -> bool {
-        self.rule.is_none_or(|rule| rule.limits > 0)
+        !self.entry.is_ban() && self.rule.is_none_or(|rule| rule.limits > 0)
     }
 
     pub fn refusal_status(&self) -> u16 {
@@ -81,7 +81,7 @@ impl<'r> RequestCheck<'r> {
 
     /// `None` unless it is a conn limit.
     pub fn max(&self) -> Option<u64> {
-        if let Limit::Concurrency(limit) = self.limit() { Some(limit.max()) } else { None }
+        if let Limit::Concurrency(limit) = self.limit() { self.has_limit().then_some(limit.max()) } else { None }
     }
 }
 

@@ -68,6 +68,7 @@ impl Engine {
             runtime: Rc::clone(&self.runtime),
             store: config.store.as_ref().and_then(|name| self.store(name)).cloned(),
             keeps_stats: self.config.has_api,
+            has_log_interval: self.config.has_log_interval,
             uses: self.uses[index],
         };
         let previous = previous.and_then(|previous| previous.zone(&config.name)).map(Rc::as_ref);

@@ -1,6 +1,7 @@
 //! What the engine needs of the thing that it limits.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use limit_traffic_config::{Expression, LogLevel};
 use limit_traffic_core::{Clock, Nanos};
@@ -37,6 +38,9 @@ pub trait Host<'r>: Clock + Copy {
 
     /// The expression's text for this request. A variable that is not found is empty.
     fn evaluate(self, expression: &Expression) -> Result<&'r [u8], NoMemory>;
+
+    /// The client's address, from which `$limit_traffic_addr` is made.
+    fn address(self) -> Option<IpAddr>;
 
     /// Which request of its session this is.
     fn id(self) -> RequestId;

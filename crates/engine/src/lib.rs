@@ -15,6 +15,7 @@ mod check;
 mod decision;
 mod engine;
 mod host;
+mod names;
 mod plan;
 mod report;
 mod rules;

@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use limit_traffic_config::{
-    Expression, Headers, LimitDirective, LimitSpec, Location, LocationLimit, QueuedLimit, Stage, StageSet, ZoneKind,
+    AddressForm, Expression, Headers, LimitDirective, LimitSpec, Location, LocationLimit, QueuedLimit, Stage, StageSet,
+    ZoneKind,
 };
 use limit_traffic_core::{Mode, Nanos};
 
@@ -35,6 +36,8 @@ pub(crate) struct PlanEntry {
     pub settings: LocationLimit,
     /// `None` in a rules zone.
     pub key: Option<Expression>,
+    /// Only if the key is one address, so that bans of networks apply.
+    pub address_form: Option<AddressForm>,
     /// Entries with the same number have the same key, which is evaluated and hashed once.
     pub key_group: usize,
     /// The terms, if they are the same for every request.
@@ -92,10 +95,14 @@ impl Plan {
         }
         let mut phases: [Vec<StagePlan>; Stage::ALL.len()] = Default::default();
         let mut queued: Vec<_> = entries.extract_if(.., |entry| entry.queued().is_some()).collect();
-        for stage in Stage::ALL {
-            let entries: Box<[_]> = entries.extract_if(.., |entry| entry.directive.config.stage == stage).collect();
-            if !entries.is_empty() {
-                phases[stage.phase() as usize].push(StagePlan::new(entries, location.headers));
+        // Bans come first and by themselves, so that no other zone hears of a banned client.
+        for is_ban in [true, false] {
+            for stage in Stage::ALL {
+                let belongs = |entry: &mut PlanEntry| entry.directive.config.stage == stage && entry.is_ban() == is_ban;
+                let entries: Box<[_]> = entries.extract_if(.., belongs).collect();
+                if !entries.is_empty() {
+                    phases[stage.phase() as usize].push(StagePlan::new(entries, location.headers));
+                }
             }
         }
         // These come last, and the one that may wait first among them, so that no slot is held during another wait.
@@ -125,14 +132,23 @@ impl PlanEntry {
     fn new(zone: Rc<Zone>, directive: Rc<Directive>, settings: LocationLimit, earlier: &[Self]) -> Self {
         let key = zone.config.spec.key().cloned();
         let id = |key: &Option<Expression>| key.as_ref().map(|key| key.id);
-        let has_same_key =
-            |other: &Self| id(&other.key) == id(&key) && other.zone.backend.identifies_like(&zone.backend);
+        let has_same_key = |other: &Self| {
+            id(&other.key) == id(&key)
+                && other.zone.config.normalizes == zone.config.normalizes
+                && other.zone.backend.identifies_like(&zone.backend)
+        };
         let key_group = earlier.iter().position(has_same_key).unwrap_or(earlier.len());
         let terms = match (&directive.config.spec, directive.config.cost.constant()) {
             (LimitSpec::Constant(limit), Some(cost)) => Some(Terms { limit: *limit, cost, mode: settings.mode }),
+            (LimitSpec::Ban, _) => Some(Terms::without_limit(settings.mode)),
             _ => None,
         };
-        Self { zone, directive, settings, key, key_group, terms }
+        Self { address_form: zone.config.spec.address_form(), zone, directive, settings, key, key_group, terms }
+    }
+
+    /// Whether it is a `limit_traffic_ban`, which makes a check only for a key that is banned.
+    pub fn is_ban(&self) -> bool {
+        self.directive.config.kind == ZoneKind::Ban
     }
 
     /// The limit and its zone's queues, if it has `queue=` or `max=auto`.
@@ -145,7 +161,8 @@ impl PlainStage {
     fn new(stage: &StagePlan) -> Option<Self> {
         let (first, others) = stage.entries.split_first()?;
         let plain = |entry: &PlanEntry| {
-            PlainLimit::new(&entry.zone.backend, entry.terms.filter(|_| entry.key_group == first.key_group)?)
+            let is_usual = entry.key_group == first.key_group && !entry.zone.config.normalizes && !entry.is_ban();
+            PlainLimit::new(&entry.zone.backend, entry.terms.filter(|_| is_usual)?)
         };
         let union = |of: fn(&LocationLimit) -> StageSet| {
             stage.entries.iter().fold(StageSet::default(), |all, entry| all | of(&entry.settings))
@@ -170,7 +187,7 @@ impl StagePlan {
             plain: None,
             has_headers: headers.x_ratelimit || headers.draft.is_some(),
             headers,
-            may_wait: any(|entry, _| entry.zone.backend.may_answer_later()),
+            may_wait: any(|entry, _| entry.zone.backend.may_answer_later() && !entry.is_ban()),
             // A rule's limit may be a dry run by itself.
             reports_passes: any(|entry, directive| {
                 entry.settings.mode != Mode::Enforce || directive.kind == ZoneKind::Rules || entry.zone.stats.is_some()
@@ -179,7 +196,9 @@ impl StagePlan {
                 directive.settle.is_some() || matches!(directive.spec, LimitSpec::Concurrency { .. } | LimitSpec::Rules)
             }),
             may_ban: any(|entry, _| entry.zone.config.ban.is_some()),
-            holds_slots: any(|entry, _| entry.zone.config.spec.has_slots() && entry.queued().is_none()),
+            holds_slots: any(|entry, _| {
+                entry.zone.config.spec.has_slots() && entry.queued().is_none() && !entry.is_ban()
+            }),
             is_queued: any(|entry, _| entry.queued().is_some()),
             entries,
         };

@@ -38,4 +38,5 @@ macro_rules! bit_fields {
     )*};
 }
 
-bit_fields!(ngx_event_s, ngx_http_core_loc_conf_s, ngx_http_request_s, ngx_variable_value_t);
+bit_fields!(ngx_connection_s, ngx_event_s, ngx_variable_value_t);
+bit_fields!(ngx_http_addr_conf_s, ngx_http_core_loc_conf_s, ngx_http_request_s);

@@ -70,6 +70,12 @@ impl<'c, M> Conf<'c, M> {
         (name.starts_with(b"/") && !is_regex).then_some(name)
     }
 
+    /// Whether the directive being read stands in a location.
+    pub fn is_in_location(self) -> bool {
+        // SAFETY: the parser is valid.
+        unsafe { (*self.0).cmd_type == nginx_sys::NGX_HTTP_LOC_CONF as usize }
+    }
+
     /// Whether this level is a `location =`.
     pub fn is_exact_location(self) -> bool {
         // SAFETY: the core location is valid.

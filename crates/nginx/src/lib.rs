@@ -6,6 +6,7 @@
 //! |---|---|---|
 //! | the configuration is read | [`Conf`], [`Directive`] | compiles [`Template`]s, and adds variables and zones |
 //! | a zone is mapped | [`ZoneMemory`] | lays out its shared data |
+//! | a connection is accepted | a bare [`Request`] | reads its addresses, and returns a [`Screening`] |
 //! | a request is in a [`Phase`] | [`Request`] | reads it, keeps state in its [`Pool`], and returns [`Next`] |
 //! | a request wants content | [`Responder`] | sends a [`Reply`], now or later |
 //! | a worker starts, ticks or is woken | [`EventLoop`] | tells the time, logs, and asks for further events |
@@ -25,6 +26,7 @@
 //! - [`Module::read_variable`] must not give a longer value when it is asked again at once.
 //! - [`Module::end`] must not read the text of a variable or a template that the state has kept.
 
+mod accept;
 mod bit_fields;
 mod conf;
 mod content;
@@ -61,7 +63,7 @@ pub use error::{ConfError, NoMemory};
 pub use event_loop::EventLoop;
 pub use guard::log_panics;
 pub use log::{Level, Log};
-pub use module::{Module, Next, Phase, ZoneMemory};
+pub use module::{Module, Next, Phase, Screening, ZoneMemory};
 pub use pause::{Responder, Suspension, Waker};
 pub use pool::Pool;
 pub use remote_waker::RemoteWaker;

@@ -15,7 +15,7 @@ use crate::guard::{guard, guard_configuration, install_hook};
 use crate::log::Log;
 use crate::module::Module;
 use crate::raw::{ERROR, OK};
-use crate::{header_filter, phases};
+use crate::{accept, header_filter, phases};
 
 /// Runs a step of reading the configuration. `None` if it failed, which is then logged.
 ///
@@ -112,6 +112,8 @@ pub unsafe extern "C" fn init_module<M: Module>(raw: *mut ngx_cycle_t) -> ngx_in
     };
     // An error from here would end the master.
     log.as_main(|| guard(|| log, || M::init_module(event_loop, cycle.map(|cycle| &cycle.main))));
+    // SAFETY: only a cycle with an `http` block has sockets of that, and it then has the module.
+    unsafe { accept::install::<M>(raw) };
     OK
 }
 

@@ -74,6 +74,14 @@ pub unsafe trait Module: Exported + Sized + 'static {
     /// A worker starts. This is not called in the cache's helper processes.
     fn init_process(event_loop: EventLoop, main: &Self::MainConf);
 
+    /// Whether [`screen`](Self::screen) is to see the connections to the addresses whose default server this is. It is
+    /// first asked after `init_module`, and must not panic.
+    fn screens_connections(server: &Self::LocationConf) -> bool;
+
+    /// A connection has been accepted, and any PROXY header has come. `request` stands for it, at the level of the
+    /// default server, and has no line or headers. A panic closes the connection.
+    fn screen(request: Request<'_, Self>) -> Screening;
+
     /// A request is in [`Phase::Rewrite`].
     fn rewrite(request: Request<'_, Self>) -> Next;
 
@@ -158,6 +166,17 @@ pub enum Next {
     Park(u64),
     /// It calls the same handler again when the waker from [`Request::suspend`] is used.
     Suspend(Suspension),
+}
+
+/// What nginx does with a connection that it has just accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Screening {
+    /// It serves it. The state of the request that stood for it ends at once.
+    Pass,
+    /// The same, but that state lasts until the connection is closed.
+    PassAndKeepState,
+    /// It closes it without a word.
+    Close,
 }
 
 /// A zone's memory, less the slab header that the master expects at its start.

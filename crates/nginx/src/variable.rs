@@ -1,10 +1,12 @@
 //! Reading nginx's variables, and providing the module's own.
 
+use std::collections::HashSet;
 use std::ptr;
 
 use nginx_sys::{
-    NGX_HTTP_VAR_NOCACHEABLE, ngx_hash_key, ngx_http_add_variable, ngx_http_get_variable, ngx_http_request_t,
-    ngx_int_t, ngx_str_t, ngx_variable_value_t,
+    NGX_HTTP_VAR_CHANGEABLE, NGX_HTTP_VAR_NOCACHEABLE, NGX_HTTP_VAR_WEAK, ngx_hash_key, ngx_hash_key_t,
+    ngx_http_add_variable, ngx_http_get_variable, ngx_http_request_t, ngx_http_variable_t, ngx_int_t, ngx_str_t,
+    ngx_variable_value_t,
 };
 
 use crate::bit_fields::BitFields;
@@ -35,6 +37,35 @@ impl<M: Module> Conf<'_, M> {
         added.get_handler = Some(get::<M>);
         added.data = data;
         Ok(())
+    }
+
+    /// The names, in lower case, of the variables that the configuration has used so far and nothing has added.
+    pub fn undefined_variables(self) -> Vec<Vec<u8>> {
+        // SAFETY: this is the type of the core module's array, and the names lie in the configuration's pool.
+        let used =
+            unsafe { (*self.core_main()).variables.as_slice::<ngx_http_variable_t>().iter().map(|it| bytes(it.name)) };
+        let defined: HashSet<_> = self.definitions().map(|(name, _)| name).collect();
+        used.filter(|name| !defined.contains(name)).map(Vec::from).collect()
+    }
+
+    /// Whether a directive such as `map` or `geo` defines the variable, as opposed to a module or an assignment.
+    pub fn is_derived_variable(self, name: &[u8]) -> bool {
+        // `set` makes a weak variable, and those of captures and of `auth_request_set` have no data. Of the modules,
+        // only that for TLS makes its variables as `map` does.
+        !name.starts_with(b"ssl_")
+            && self.definitions().find(|(other, _)| *other == name).is_some_and(|(_, variable)| {
+                let kind = variable.flags as u32 & (NGX_HTTP_VAR_CHANGEABLE | NGX_HTTP_VAR_WEAK);
+                kind == NGX_HTTP_VAR_CHANGEABLE && variable.set_handler.is_none() && variable.data != 0
+            })
+    }
+
+    /// Use them up before another is added, which may move the array.
+    fn definitions(&self) -> impl Iterator<Item = (&[u8], &ngx_http_variable_t)> {
+        // SAFETY: nginx keeps the keys until after `postconfiguration`, and each has a variable as its value.
+        unsafe {
+            let keys = (*(*self.core_main()).variables_keys).keys.as_slice::<ngx_hash_key_t>();
+            keys.iter().map(|key| (bytes(key.key), &*key.value.cast()))
+        }
     }
 
     pub(crate) fn make_room_for_variables(self) {

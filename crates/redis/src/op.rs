@@ -1,7 +1,7 @@
 //! One step on one key's counts, and its form on the way to `limits.lua` and back.
 
 use limit_traffic_core::internal::{Limit, aligned_window_end};
-use limit_traffic_core::{Admission, Algorithm, Mode, Nanos, Outcome, Receipt, Retry, Usage};
+use limit_traffic_core::{Admission, Algorithm, Key, Mode, Nanos, Outcome, Quota, Receipt, Retry, Usage};
 
 use crate::Name;
 use crate::script::{Reader, micros, put};
@@ -49,7 +49,8 @@ pub struct Op {
 pub struct Answer {
     /// Its usage is from before a charge, and from after a refund or reset.
     pub outcome: Outcome,
-    /// The spare units that were taken. They are refunded under the outcome's mark.
+    /// The spare units that were taken. They are refunded under the outcome's mark. For a quota that counts values,
+    /// it is 1 if the request's value had been counted already.
     pub spare: u64,
 }
 
@@ -82,18 +83,12 @@ impl Op {
             _ => 3,
         };
         let terms = self.limit.terms(self.cost());
-        let (kind, window, boundary) = match (self.limit, terms.windows) {
-            (Limit::Rate(_), _) => (1, Nanos::ZERO, Nanos::ZERO),
-            (_, Some((Algorithm::Aligned, window))) => {
-                // The nearest boundary, and the window that follows it: months differ in length.
-                let boundary = aligned_window_end(window, unix - Nanos(window.length().0 / 2));
-                (2, aligned_window_end(window, boundary) - boundary, boundary)
-            }
-            (_, Some((Algorithm::Sliding, window))) => (3, window.length(), Nanos::ZERO),
-            (_, Some((Algorithm::Log, window))) => (4, window.length(), Nanos::ZERO),
-            (_, Some((_, window))) => (2, window.length(), Nanos::ZERO),
-            (_, None) => (5, SLOT_LIFE, Nanos::ZERO),
+        let (kind, window, boundary) = match self.limit {
+            Limit::Rate(_) => (1, Nanos::ZERO, Nanos::ZERO),
+            Limit::Concurrency(_) => (5, SLOT_LIFE, Nanos::ZERO),
+            Limit::Quota(quota) => windows(quota, unix),
         };
+        let mark = self.limit.value().map_or(mark, Key::bits);
         out.extend_from_slice(&[action, kind, mode, is_last_of_job.into()]);
         let bound = |bound: Option<u64>| bound.map_or(-1.0, |bound| bound as f64);
         put(out, [terms.amount as f64, bound(terms.allowed), micros(window), micros(boundary), mark as f64]);
@@ -111,5 +106,20 @@ impl Op {
         };
         let receipt = Receipt { units: if charged == 1 { self.limit.charged(self.cost()) } else { 0 }, mark };
         Some(Answer { outcome: Outcome { ruling: admission, usage, receipt }, spare })
+    }
+}
+
+/// A quota's kind in the script, the length of its window, and a moment at which one begins if they are aligned.
+fn windows(quota: Quota, unix: Nanos) -> (u8, Nanos, Nanos) {
+    let (kind, window) = (if quota.value().is_some() { 6 } else { 2 }, quota.window());
+    match quota.algorithm() {
+        Algorithm::Aligned => {
+            // The nearest boundary, and the window that follows it: months differ in length.
+            let boundary = aligned_window_end(window, unix - Nanos(window.length().0 / 2));
+            (kind, aligned_window_end(window, boundary) - boundary, boundary)
+        }
+        Algorithm::Sliding => (3, window.length(), Nanos::ZERO),
+        Algorithm::Log => (4, window.length(), Nanos::ZERO),
+        _ => (kind, window.length(), Nanos::ZERO),
     }
 }

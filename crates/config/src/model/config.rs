@@ -15,4 +15,6 @@ pub struct Config {
     pub limits: Vec<Rc<LimitDirective>>,
     /// Some location serves the API, so statistics are kept.
     pub has_api: bool,
+    /// Some level has a `limit_traffic_log_interval`, so zones remember which keys they have logged.
+    pub has_log_interval: bool,
 }

@@ -25,15 +25,19 @@ pub enum LimitSpec {
     },
     /// It has `queue=` or `max=auto`.
     Queued(QueuedLimit),
+    /// It has a variable `limit`, or `distinct=`.
     Quota {
         quota: Quota,
-        limit: Expression,
+        limit: Option<Expression>,
+        distinct: Option<Expression>,
     },
     /// Each rule that matches brings its own.
     Rules,
+    /// It has none: only the zone's bans apply.
+    Ban,
 }
 
-/// One `limit_traffic_req`, `_conn`, `_count` or `_rules` directive.
+/// One `limit_traffic_req`, `_conn`, `_count`, `_rules` or `_ban` directive.
 #[derive(Debug)]
 #[allow(missing_docs)]
 pub struct LimitDirective {
@@ -62,6 +66,6 @@ impl LimitDirective {
 
     /// Whether it may have a slot to release or a cost to settle when the request ends.
     pub fn needs_log_phase(&self) -> bool {
-        matches!(self.kind, ZoneKind::Conn | ZoneKind::Rules) || self.settle.is_some()
+        self.stage != Stage::Accept && (matches!(self.kind, ZoneKind::Conn | ZoneKind::Rules) || self.settle.is_some())
     }
 }

@@ -1,6 +1,6 @@
 //! What a location ends up with, once it has inherited from the levels above it.
 
-use limit_traffic_core::Mode;
+use limit_traffic_core::{Mode, Nanos};
 
 use super::StageSet;
 use crate::Word;
@@ -48,6 +48,8 @@ pub struct LocationLimit {
     pub status: u16,
     /// The level at which its refusals are logged.
     pub log_level: LogLevel,
+    /// The least time between two lines about one key, or zero.
+    pub log_interval: Nanos,
     /// Whether it is a dry run.
     pub mode: Mode,
     /// The limit is skipped if the request has had this pair of stage and kind.

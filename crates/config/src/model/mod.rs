@@ -1,5 +1,6 @@
 //! A configuration that has been checked: plain data, from which an engine is built.
 
+mod address;
 mod config;
 mod limit;
 mod location;
@@ -9,6 +10,7 @@ mod store;
 mod value;
 mod zone;
 
+pub use address::{AddressForm, prefix_lengths_in};
 pub use config::Config;
 pub use limit::{LimitDirective, LimitSpec};
 pub use location::{ApiOptions, Headers, Location, LocationLimit, LogLevel};
@@ -16,4 +18,4 @@ pub use queue::{Max, QueueSpec, QueuedLimit};
 pub use stage::{Stage, StageSet};
 pub use store::{OnError, StoreConfig};
 pub use value::{Expression, Value};
-pub use zone::{AddressForm, Attribute, ZoneConfig, ZoneKind, ZoneSpec};
+pub use zone::{Attribute, BanGrowth, ZoneConfig, ZoneKind, ZoneSpec};

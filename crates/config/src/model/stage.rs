@@ -8,6 +8,8 @@ use super::ZoneKind;
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Stage {
+    /// A connection has been accepted, and has no request yet.
+    Accept,
     Rewrite,
     Access,
     /// Still in the access phase: conn limits in stock's spelling, which keep stock's order.
@@ -17,7 +19,7 @@ pub enum Stage {
 
 impl Stage {
     /// Every stage, in order.
-    pub const ALL: [Self; 4] = [Self::Rewrite, Self::Access, Self::AfterWait, Self::PreContent];
+    pub const ALL: [Self; 5] = [Self::Accept, Self::Rewrite, Self::Access, Self::AfterWait, Self::PreContent];
 
     /// The stage that names its phase.
     pub fn phase(self) -> Self {

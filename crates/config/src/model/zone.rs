@@ -3,15 +3,17 @@
 use std::path::PathBuf;
 
 use limit_traffic_core::internal::BanPolicy;
-use limit_traffic_core::{Algorithm, OnFull, Quota, Rate};
+use limit_traffic_core::{Algorithm, Nanos, OnFull, Quota, Rate};
 
-use super::{Expression, Value};
+use super::{AddressForm, Expression, Value};
 use crate::{Position, Word};
 
-/// Which pair of directives a limit comes from, in the order in which refusals count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Which directive a limit comes from, in the order in which refusals count.
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs)]
 pub enum ZoneKind {
+    /// `limit_traffic_ban` has no zones of its own, and may name one of any kind.
+    Ban,
     Req,
     Conn,
     Count,
@@ -20,11 +22,12 @@ pub enum ZoneKind {
 
 impl ZoneKind {
     /// Every kind, in order.
-    pub const ALL: [Self; 4] = [Self::Req, Self::Conn, Self::Count, Self::Rules];
+    pub const ALL: [Self; 5] = [Self::Ban, Self::Req, Self::Conn, Self::Count, Self::Rules];
 
     /// The word for it in the names of directives.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Ban => "ban",
             Self::Req => "req",
             Self::Conn => "conn",
             Self::Count => "count",
@@ -57,6 +60,7 @@ pub enum ZoneSpec {
         key: Expression,
         quota: Quota,
         limit: Option<Expression>,
+        distinct: Option<Expression>,
     },
     Rules {
         file: PathBuf,
@@ -83,6 +87,18 @@ impl ZoneSpec {
         }
     }
 
+    /// `None` unless the key is one variable that holds an address.
+    pub fn address_form(&self) -> Option<AddressForm> {
+        self.key().and_then(AddressForm::of)
+    }
+
+    /// Its key, or else its attributes, and any value whose different ones it counts.
+    pub fn names(&self) -> impl Iterator<Item = &Expression> {
+        let attributes = if let Self::Rules { attributes, .. } = self { attributes.as_slice() } else { &[] };
+        let distinct = if let Self::Count { distinct, .. } = self { distinct.as_ref() } else { None };
+        self.key().into_iter().chain(attributes.iter().map(|attribute| &attribute.value)).chain(distinct)
+    }
+
     /// Whether its records are of a kind that is never evicted.
     pub fn is_pinned(&self) -> bool {
         match self {
@@ -98,30 +114,13 @@ impl ZoneSpec {
     }
 }
 
-/// How a variable writes a client's address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AddressForm {
-    /// As 4 or 16 bytes.
-    Binary,
-    /// As `$remote_addr`.
-    Text,
-    /// As `Text`, but never a unix socket.
-    ProxyProtocol,
-    /// As `$limit_traffic_addr`.
-    Network,
-}
-
-impl AddressForm {
-    /// `None` unless the expression is one variable that holds an address.
-    pub fn of(expression: &Expression) -> Option<Self> {
-        match expression.text.lone_variable()? {
-            b"binary_remote_addr" => Some(Self::Binary),
-            b"remote_addr" | b"realip_remote_addr" => Some(Self::Text),
-            b"proxy_protocol_addr" => Some(Self::ProxyProtocol),
-            b"limit_traffic_addr" => Some(Self::Network),
-            _ => None,
-        }
-    }
+/// Bans that get longer each time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BanGrowth {
+    /// A key's bans take these in turn, and the last repeats.
+    pub lengths: Vec<Nanos>,
+    /// A key starts over after this long without a ban.
+    pub memory: Nanos,
 }
 
 /// A zone, with its options.
@@ -134,6 +133,10 @@ pub struct ZoneConfig {
     pub spec: ZoneSpec,
     pub on_full: OnFull,
     pub ban: Option<BanPolicy>,
+    /// Only if `ban=` has several lengths.
+    pub ban_growth: Option<BanGrowth>,
+    /// Names are percent-decoded, trimmed and lowercased before they are used.
+    pub normalizes: bool,
     /// With its links followed.
     pub state_file: Option<PathBuf>,
     /// The store's name. The finished configuration has such a store.

@@ -8,7 +8,7 @@ use super::limits::WrittenLimit;
 use super::stores::Stores;
 use super::zones::Zones;
 use super::{api, limits, settings, zone_specs};
-use crate::ZoneKind::{Conn, Count, Req, Rules};
+use crate::ZoneKind::{Ban, Conn, Count, Req, Rules};
 use crate::{ConfigError, Context, Directive, Level, Loader, Word};
 
 /// What the directives read so far have declared.
@@ -18,6 +18,7 @@ pub struct Declarations {
     pub stores: Stores,
     pub limits: Vec<WrittenLimit>,
     pub has_api: bool,
+    pub has_log_interval: bool,
     expressions: HashMap<Word, usize>,
 }
 
@@ -65,6 +66,7 @@ pub const DIRECTIVES: &[DirectiveSpec] = &[
     anywhere(c"limit_traffic_conn", |input, out| limits::read(input, out.limits, out.level, Conn)),
     anywhere(c"limit_traffic_count", |input, out| limits::read(input, out.limits, out.level, Count)),
     anywhere(c"limit_traffic_rules", |input, out| limits::read(input, out.limits, out.level, Rules)),
+    anywhere(c"limit_traffic_ban", |input, out| limits::read(input, out.limits, out.level, Ban)),
     anywhere(c"limit_traffic_status", |input, out| settings::status(input, out.level, None)),
     anywhere(c"limit_traffic_req_status", |input, out| settings::status(input, out.level, Some(Req))),
     anywhere(c"limit_traffic_conn_status", |input, out| settings::status(input, out.level, Some(Conn))),
@@ -75,6 +77,7 @@ pub const DIRECTIVES: &[DirectiveSpec] = &[
     anywhere(c"limit_traffic_conn_log_level", |input, out| settings::log_level(input, out.level, Some(Conn))),
     anywhere(c"limit_traffic_count_log_level", |input, out| settings::log_level(input, out.level, Some(Count))),
     anywhere(c"limit_traffic_rules_log_level", |input, out| settings::log_level(input, out.level, Some(Rules))),
+    anywhere(c"limit_traffic_log_interval", |input, out| settings::log_interval(input, out.level)),
     anywhere(c"limit_traffic_dry_run", |input, out| settings::dry_run(input, out.level, None)),
     anywhere(c"limit_traffic_req_dry_run", |input, out| settings::dry_run(input, out.level, Some(Req))),
     anywhere(c"limit_traffic_conn_dry_run", |input, out| settings::dry_run(input, out.level, Some(Conn))),
@@ -94,8 +97,9 @@ pub fn directive(
 ) -> Result<(), ConfigError> {
     let spec = DIRECTIVES.iter().find(|spec| spec.name.to_bytes() == &*directive.name);
     let spec = spec.ok_or_else(|| ConfigError::Unknown("directive", directive.name.clone()))?;
-    let Declarations { zones, stores, limits, has_api, expressions } = declared;
+    let Declarations { zones, stores, limits, has_api, has_log_interval, expressions } = declared;
     (spec.read)(&mut Input { directive, loader, expressions }, Output { zones, stores, limits, level })?;
     *has_api |= level.serves_api();
+    *has_log_interval |= level.settings.log_interval.is_some();
     Ok(())
 }

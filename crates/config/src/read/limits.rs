@@ -14,8 +14,8 @@ use super::parameters::{Parameter, ParameterSpec, Parameters, choose, optional, 
 use super::queue::{self, WrittenQueue};
 use super::zones::Zones;
 use crate::{
-    ConfigError, Directive, Level, LimitDirective, LimitSpec, Max, Position, QueuedLimit, Stage, Value, Word, ZoneKind,
-    ZoneSpec,
+    ConfigError, Directive, Level, LimitDirective, LimitSpec, Loader, Max, Position, QueuedLimit, Stage, Value, Word,
+    ZoneKind, ZoneSpec, accept,
 };
 
 /// A limit whose zone may not be declared yet.
@@ -36,6 +36,7 @@ pub struct WrittenLimit {
 }
 
 const ANY: &[ZoneKind] = &ZoneKind::ALL;
+const COUNTING: &[ZoneKind] = &[ZoneKind::Req, ZoneKind::Conn, ZoneKind::Count, ZoneKind::Rules];
 const REQ: &[ZoneKind] = &[ZoneKind::Req];
 const CONN: &[ZoneKind] = &[ZoneKind::Conn];
 
@@ -46,8 +47,11 @@ const PARAMETERS: &[(&[ZoneKind], ParameterSpec<WrittenLimit>)] = &[
         limit.zone = zone.value.clone();
         Ok(())
     })),
-    (ANY, optional(&["phase="], |limit, phase, _| {
-        limit.stage = phase.expect("phase", "\"access\", \"precontent\" or \"rewrite\"", parse_phase)?;
+    (ANY, optional(&["phase="], |limit, phase, input| {
+        limit.stage = phase.expect("phase", "\"accept\", \"access\", \"precontent\" or \"rewrite\"", parse_phase)?;
+        if limit.stage == Stage::Accept && input.loader.is_in_location() {
+            return Err(ConfigError::AcceptInLocation);
+        }
         Ok(())
     })),
     (CONN, required(&["max="], |limit, max, input| {
@@ -73,11 +77,11 @@ const PARAMETERS: &[(&[ZoneKind], ParameterSpec<WrittenLimit>)] = &[
         limit.unit_delay = unit.period("unit delay")?.length();
         Ok(())
     })),
-    (ANY, optional(&["cost="], |limit, cost, input| {
+    (COUNTING, optional(&["cost="], |limit, cost, input| {
         limit.cost = cost.compile(input, "cost", parse_max)?;
         Ok(())
     })),
-    (ANY, optional(&["settle="], |limit, settle, input| {
+    (COUNTING, optional(&["settle="], |limit, settle, input| {
         limit.settle = Some(settle.compile(input, "cost", parse_max)?);
         Ok(())
     })),
@@ -120,7 +124,7 @@ pub fn read(
             parameters.apply(queue_table, &mut limit.queue, input)?;
         }
     }
-    if !level.add_limit(limits.len(), &limit.zone, limit.stage) {
+    if !level.add_limit(limits.len(), kind, &limit.zone, limit.stage) {
         return Err(ConfigError::DuplicateLimit(input.name(), limit.zone));
     }
     limits.push(limit);
@@ -128,7 +132,8 @@ pub fn read(
 }
 
 fn parse_phase(text: &[u8]) -> Option<Stage> {
-    choose(text, &[("rewrite", Stage::Rewrite), ("access", Stage::Access), ("precontent", Stage::PreContent)])
+    use Stage::{Accept, Access, PreContent, Rewrite};
+    choose(text, &[("accept", Accept), ("rewrite", Rewrite), ("access", Access), ("precontent", PreContent)])
 }
 
 impl WrittenLimit {
@@ -156,15 +161,17 @@ impl WrittenLimit {
     }
 
     /// Joins the limit to its zone.
-    pub fn resolve(self, zones: &Zones) -> Result<LimitDirective, ConfigError> {
+    pub fn resolve(self, zones: &Zones, loader: &dyn Loader) -> Result<LimitDirective, ConfigError> {
         let Self { directive, zone: name, kind, stage, max, burst, delay, unit_delay, queue, .. } = self;
         let Some((index, zone)) = zones.find(&name) else { return Err(ConfigError::Unknown("zone", name)) };
-        if zone.spec.kind() != kind {
+        if zone.spec.kind() != kind && kind != ZoneKind::Ban {
             return Err(ConfigError::WrongKind(directive.name, name, zone.spec.kind()));
         }
         conflicts::check(directive.arguments.iter().chain(&zone.written))?;
 
+        let may_delay = delay < burst.constant().unwrap_or(NO_BOUND);
         let spec = match &zone.spec {
+            _ if kind == ZoneKind::Ban => LimitSpec::Ban,
             ZoneSpec::Req { rate, .. } => match rate.constant().zip(burst.constant()) {
                 Some((rate, burst)) => LimitSpec::Constant(Limit::Rate(RateLimit::new(rate, burst, delay))),
                 None => LimitSpec::Rate { rate: rate.clone(), burst, delay },
@@ -178,23 +185,18 @@ impl WrittenLimit {
                 Some((max, 0)) => LimitSpec::Constant(Limit::Concurrency(ConcurrencyLimit::new(max, 0, Nanos::ZERO))),
                 _ => LimitSpec::Concurrency { max, burst, unit_delay },
             },
-            ZoneSpec::Count { quota, limit: Some(limit), .. } => {
-                LimitSpec::Quota { quota: *quota, limit: limit.clone() }
+            ZoneSpec::Count { quota, limit: None, distinct: None, .. } => LimitSpec::Constant(Limit::Quota(*quota)),
+            ZoneSpec::Count { quota, limit, distinct, .. } => {
+                LimitSpec::Quota { quota: *quota, limit: limit.clone(), distinct: distinct.clone() }
             }
-            ZoneSpec::Count { quota, limit: None, .. } => LimitSpec::Constant(Limit::Quota(*quota)),
             ZoneSpec::Rules { .. } => LimitSpec::Rules,
         };
         let Self { cost, settle, status, dry_run, .. } = self;
-        Ok(LimitDirective {
-            zone: index,
-            kind,
-            stage,
-            spec,
-            cost,
-            settle,
-            status,
-            dry_run,
-            position: directive.position,
-        })
+        let position = directive.position;
+        let limit = LimitDirective { zone: index, kind, stage, spec, cost, settle, status, dry_run, position };
+        if stage == Stage::Accept {
+            accept::check(&limit, zone, may_delay, loader)?;
+        }
+        Ok(limit)
     }
 }

@@ -1,6 +1,7 @@
 //! Reading each directive.
 
 mod api;
+mod bans;
 mod conflicts;
 mod directives;
 mod input;

@@ -142,6 +142,11 @@ fn value_of<'w>(word: &'w [u8], name: &str) -> Option<&'w [u8]> {
     word.strip_prefix(name.as_bytes()).filter(|value| name.ends_with('=') || value.is_empty())
 }
 
+pub fn split_once(text: &[u8], separator: u8) -> (&[u8], Option<&[u8]>) {
+    let mut parts = text.splitn(2, |byte| *byte == separator);
+    (parts.next().unwrap_or_default(), parts.next())
+}
+
 /// What `text` stands for among `choices`.
 pub fn choose<T: Copy>(text: &[u8], choices: &[(&str, T)]) -> Option<T> {
     choices.iter().find(|(name, _)| name.as_bytes() == text).map(|(_, value)| *value)

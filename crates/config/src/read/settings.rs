@@ -2,6 +2,7 @@
 
 use limit_traffic_core::internal::parameters::{STATUS, parse_status};
 use limit_traffic_core::internal::parse_count;
+use limit_traffic_core::{Nanos, Period};
 
 use super::input::Input;
 use super::parameters::{SWITCH, choose, parse_switch};
@@ -16,6 +17,12 @@ pub fn log_level(input: &Input<'_>, level: &mut Level, kind: Option<ZoneKind>) -
     let form = "\"info\", \"notice\", \"warn\" or \"error\"";
     set_from_word(input, level.settings.log_level.get_mut(kind), form, |text| {
         choose(&text.to_ascii_lowercase(), &[("info", Info), ("notice", Notice), ("warn", Warn), ("error", Error)])
+    })
+}
+
+pub fn log_interval(input: &Input<'_>, level: &mut Level) -> Result<(), ConfigError> {
+    set_from_word(input, &mut level.settings.log_interval, "a time from 1ms to 1y, or \"off\"", |text| {
+        if text == b"off" { Some(Nanos::ZERO) } else { Period::parse(text).map(Period::length) }
     })
 }
 

@@ -26,7 +26,7 @@ pub fn conn(input: &mut Input<'_>, zones: &mut Zones) -> Result<(), ConfigError>
 }
 
 pub fn count(input: &mut Input<'_>, zones: &mut Zones) -> Result<(), ConfigError> {
-    let (key, parameters) = read_key(input, &["limit=", "window=", "algorithm="])?;
+    let (key, parameters) = read_key(input, &["limit=", "window=", "algorithm=", "distinct="])?;
     let (limit, window) = (parameters.require("limit=")?, parameters.require("window=")?.period("window")?);
     let algorithm = parameters
         .read("algorithm=", |name| name.expect("algorithm", ALGORITHM_FORM, |text| Algorithm::parse(text)))?;
@@ -37,7 +37,13 @@ pub fn count(input: &mut Input<'_>, zones: &mut Zones) -> Result<(), ConfigError
     let quota = limit.expect("limit", range.form, |text| {
         Quota::new(if variable.is_some() { 0 } else { range.parse(text)? }, window, algorithm)
     })?;
-    zones.declare(input, &parameters, ZoneSpec::Count { key, quota, limit: variable })
+    let distinct = parameters.read("distinct=", |value| {
+        // Without a variable, every request would send the same value, and none would ever be refused.
+        value.expect("value", "text with a variable", |_| value.value.has_variables().then_some(()))?;
+        input.compile(&value.value)
+    })?;
+    let quota = if distinct.is_some() { quota.counting_values() } else { quota };
+    zones.declare(input, &parameters, ZoneSpec::Count { key, quota, limit: variable, distinct })
 }
 
 pub fn rules(input: &mut Input<'_>, zones: &mut Zones) -> Result<(), ConfigError> {

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::iter;
 use std::rc::Rc;
 
-use limit_traffic_core::internal::{BanPolicy, parse_count, parse_size};
-use limit_traffic_core::{OnFull, Period};
+use limit_traffic_core::OnFull;
+use limit_traffic_core::internal::{parse_count, parse_size};
 
-use super::conflicts;
 use super::input::Input;
-use super::parameters::{Parameter, ParameterSpec, Parameters, choose, optional};
+use super::parameters::{Parameter, ParameterSpec, Parameters, choose, optional, split_once};
+use super::{bans, conflicts};
 use crate::files::{StateFiles, real_path};
-use crate::{AddressForm, ConfigError, Word, ZoneConfig, ZoneSpec};
+use crate::{ConfigError, Word, ZoneConfig, ZoneSpec};
 
 /// An address is no secret, so a zone that counts by one lists this many of its heaviest keys unasked.
 const DEFAULT_TOP_OF_ADDRESSES: usize = 100;
@@ -22,19 +22,12 @@ const OPTIONS: &[ParameterSpec<ZoneConfig>] = &[
         zone.on_full = policy.expect("policy", "\"evict\", \"reject\" or \"allow\"", |text| choose(text, &policies))?;
         Ok(())
     }),
-    optional(&["ban="], |zone, ban, _| {
-        let duration = ban.period("ban time")?.length();
-        zone.ban = Some(BanPolicy { duration, after: 1, within: duration });
-        Ok(())
-    }),
-    optional(&["ban_after="], |zone, after, _| {
-        let ban = zone.ban.as_mut().ok_or_else(|| after.needs("ban"))?;
-        let form = "a number of refusals, or a number and a time such as \"10/1m\"";
-        (ban.after, ban.within) = after.expect("value", form, |text| {
-            let (count, within) = split_once(text, b'/');
-            let count = parse_count(count).filter(|count| (1..=1_000_000_000).contains(count))?;
-            Some((count, within.map_or(Some(ban.duration), |within| Some(Period::parse(within)?.length()))?))
-        })?;
+    optional(&["normalize"], |zone, normalize, _| {
+        // Some bytes of an address would be taken for letters or spaces, which would give two clients one key.
+        if zone.spec.names().any(|name| name.text.has_variable("binary_remote_addr")) {
+            return Err(ConfigError::Conflict(normalize.word.clone(), Word::new("$binary_remote_addr")));
+        }
+        zone.normalizes = true;
         Ok(())
     }),
     optional(&["state_file="], |zone, file, input| {
@@ -63,7 +56,7 @@ const OPTIONS: &[ParameterSpec<ZoneConfig>] = &[
 
 /// The parameters of a zone's directive. `own` are the names that only its kind has.
 pub fn parameters<'a>(directive: Word, words: &'a [Word], own: &[&str]) -> Result<Parameters<'a>, ConfigError> {
-    let options = OPTIONS.iter().flat_map(|spec| spec.names);
+    let options = OPTIONS.iter().chain(bans::OPTIONS).flat_map(|spec| spec.names);
     Parameters::new(directive, words, own.iter().chain(&["zone="]).chain(options))
 }
 
@@ -108,16 +101,18 @@ impl Zones {
             // lets them displace what the zone held before a change of kind.
             on_full: OnFull::Evict,
             ban: None,
+            ban_growth: None,
+            normalizes: false,
             state_file: None,
             store: None,
             lease: 0,
-            top: spec.key().and_then(AddressForm::of).map_or(0, |_| DEFAULT_TOP_OF_ADDRESSES),
+            top: spec.address_form().map_or(0, |_| DEFAULT_TOP_OF_ADDRESSES),
             spec,
             written: iter::once(input.name()).chain(parameters.words.iter().cloned()).collect(),
             position: input.directive.position.clone(),
         };
         conflicts::check(zone.written.iter())?;
-        parameters.apply(OPTIONS, &mut zone, input)?;
+        parameters.apply(OPTIONS.iter().chain(bans::OPTIONS), &mut zone, input)?;
         if let Some((path, file)) = zone.state_file.as_ref().zip(parameters.get("state_file=")) {
             let claimed = self.state_files.claim(path, &zone.name);
             claimed.map_err(|owner| ConfigError::StateFileShared(file.value, owner))?;
@@ -140,9 +135,4 @@ fn read_name_and_size(zone: &Parameter, smallest: usize) -> Result<(Word, usize)
         return Err(ConfigError::ZoneTooSmall(zone.word.clone()));
     }
     Ok((Word::new(name), size))
-}
-
-fn split_once(text: &[u8], separator: u8) -> (&[u8], Option<&[u8]>) {
-    let mut parts = text.splitn(2, |byte| *byte == separator);
-    (parts.next().unwrap_or_default(), parts.next())
 }

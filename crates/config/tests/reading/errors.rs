@@ -88,7 +88,7 @@ fn limits() {
         req zone=rate delay=$d
             invalid delay value "delay=$d"
         req zone=rate phase=log
-            invalid phase "phase=log", it must be "access", "precontent" or "rewrite"
+            invalid phase "phase=log", it must be "accept", "access", "precontent" or "rewrite"
         req zone=rate status=600
             invalid status "status=600", it must be between 400 and 599
         req off; limit_traffic_req off

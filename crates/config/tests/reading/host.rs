@@ -47,6 +47,14 @@ impl Loader for Host {
         self.location.last().filter(|path| path.starts_with(b"/")).cloned()
     }
 
+    fn is_in_location(&self) -> bool {
+        !self.location.is_empty()
+    }
+
+    fn is_derived_variable(&self, name: &Word) -> bool {
+        name.starts_with(b"mapped")
+    }
+
     fn is_exact_location(&self) -> bool {
         self.location.first().is_some_and(|word| word.is("="))
     }

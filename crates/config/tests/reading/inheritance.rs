@@ -67,12 +67,13 @@ fn settings_have_defaults() {
 
 #[test]
 fn a_setting_for_one_kind_leaves_the_others() {
-    for kind in ZoneKind::ALL {
+    let kinds = [ZoneKind::Req, ZoneKind::Conn, ZoneKind::Count, ZoneKind::Rules];
+    for kind in kinds {
         let own =
             ["status 429", "log_level WARN", "dry_run on"].map(|set| format!("limit_traffic_{}_{set};", kind.name()));
         let all = "limit_traffic_status 400; limit_traffic_log_level info; limit_traffic_dry_run off;";
         let location = last_location(&format!("{EACH_KIND} {} {all} server {{}}", own.concat()));
-        let expected = ZoneKind::ALL.map(|other| match other == kind {
+        let expected = kinds.map(|other| match other == kind {
             true => (429, LogLevel::Warn, Mode::Rehearse),
             false => (400, LogLevel::Info, Mode::Enforce),
         });
@@ -120,11 +121,28 @@ fn either_spelling_of_conn_ends_both_unless_the_location_has_both() {
         let text = format!("limit_traffic_conn_zone $uri zone=second:1m; server {{ {limits} }}");
         last_location(&text).limits.iter().map(|limit| (limit.stage_bit, limit.ends)).collect()
     };
-    let [rewrite, access, after_wait, _] = Stage::ALL.map(|stage| StageSet::of(stage, ZoneKind::Conn));
+    let [_, rewrite, access, after_wait, _] = Stage::ALL.map(|stage| StageSet::of(stage, ZoneKind::Conn));
     let (ours, stock, both) =
         ("limit_traffic_conn zone=busy max=1;", "limit_traffic_conn second 1;", access | after_wait);
     assert_eq!(bits(ours), [(access, both)]);
     assert_eq!(bits(stock), [(after_wait, both)]);
     assert_eq!(bits(&format!("{ours} {stock}")), [(access, access), (after_wait, both)]);
     assert_eq!(bits("limit_traffic_conn zone=busy max=1 phase=rewrite;"), [(rewrite, rewrite)]);
+}
+
+#[test]
+fn limits_on_connections_are_inherited_apart_and_end_at_the_server() {
+    let accept = "limit_traffic_req zone=new phase=accept;";
+    let applied = |text: &str| applied(&format!("limit_traffic_req_zone $remote_addr zone=new:1m rate=1r/s; {text}"));
+    assert_eq!(applied(&format!("{accept} server {{ limit_traffic_req zone=rate; }}")), [3, 4, 2, 0]);
+    assert_eq!(applied(&format!("server {{ {accept} }}")), [1, 3, 2, 0]);
+    assert_eq!(applied(&format!("server {{ {accept} location / {{}} }}")), [1, 2, 0]);
+    assert_eq!(applied(&format!("{accept} server {{ limit_traffic_req off; }}")), [2, 0]);
+}
+
+#[test]
+fn a_ban_stands_beside_a_limit_of_its_zone_and_takes_its_settings() {
+    let text = "limit_traffic_req_status 429; limit_traffic_ban zone=rate; server { limit_traffic_req zone=rate; }";
+    let found: Vec<_> = last_location(text).limits.iter().map(|limit| (limit.directive, limit.status)).collect();
+    assert_eq!(found, [(0, 429), (1, 429)]);
 }

@@ -41,7 +41,7 @@ fn a_limit_is_constant_unless_something_varies() {
     assert!(matches!(limit("req zone=rate burst=$b").spec, Rate { burst: Value::Variable(_), delay: 0, .. }));
     assert!(matches!(limit("req zone=by_rate burst=unlimited").spec, Rate { burst: Value::Constant(u64::MAX), .. }));
     assert!(matches!(limit("conn zone=busy max=$m").spec, Concurrency { max: Value::Variable(_), .. }));
-    assert!(matches!(&limit("count zone=by_limit").spec, Quota { limit, .. } if limit.text.is("$l")));
+    assert!(matches!(&limit("count zone=by_limit").spec, Quota { limit: Some(limit), .. } if limit.text.is("$l")));
 }
 
 #[test]

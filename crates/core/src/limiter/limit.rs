@@ -1,9 +1,10 @@
 //! The built-in kinds as one type, with what the module needs of them beyond deciding.
 
 use super::{
-    Algorithm, Allowance, ConcurrencyLimit, KeyHandle, Limiter, Outcome, Quota, RateLimit, Receipt, Usage, sliding,
+    Algorithm, Allowance, ConcurrencyLimit, KeyHandle, Limiter, Outcome, Quota, RateLimit, Receipt, Usage, distinct,
+    sliding,
 };
-use crate::Full;
+use crate::{Full, Key};
 
 /// One of the built-in limiters.
 #[derive(Clone, Copy, Debug)]
@@ -20,8 +21,13 @@ impl Limit {
         match self {
             Self::Rate(_) => true,
             Self::Concurrency(_) => false,
-            Self::Quota(quota) => quota.algorithm != Algorithm::Log,
+            Self::Quota(quota) => quota.algorithm != Algorithm::Log && quota.value().is_none(),
         }
+    }
+
+    /// The request's value, for a quota that counts different ones.
+    pub fn value(&self) -> Option<Key> {
+        if let Self::Quota(quota) = self { quota.value() } else { None }
     }
 
     /// A quota's limit, if `cost` is above it and so can never pass. A limit of 0 is meant to refuse
@@ -76,7 +82,10 @@ impl Limit {
             Self::Quota(quota) if quota.algorithm == Algorithm::Sliding => {
                 sliding::halves(quota).into_iter().for_each(clear)
             }
-            Self::Quota(quota) => clear(quota.tag),
+            Self::Quota(quota) => {
+                quota.value().inspect(|_| distinct::forget(quota, handle));
+                clear(quota.tag);
+            }
         }
     }
 }

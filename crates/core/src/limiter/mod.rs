@@ -2,6 +2,7 @@
 
 mod calendar;
 mod concurrency;
+mod distinct;
 mod fixed;
 mod interface;
 mod limit;

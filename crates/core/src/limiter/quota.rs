@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::{Admission, Allowance, Retry, Usage};
 use crate::error::{Cause, ParameterError};
-use crate::{Nanos, Period, RecordTag};
+use crate::{Key, Nanos, Period, RecordTag};
 
 /// Where a quota's windows lie.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,7 +62,11 @@ pub struct Quota {
     pub(crate) window: Period,
     pub(crate) algorithm: Algorithm,
     pub(crate) tag: RecordTag,
+    /// If the quota counts different values, the request's own with [`COUNTS_VALUES`] added. Otherwise 0.
+    pub(super) value: u64,
 }
+
+const COUNTS_VALUES: u64 = 1 << 63;
 
 impl Quota {
     /// Admits `limit` units per `window`; `None` above the algorithm's
@@ -72,7 +76,27 @@ impl Quota {
             Some(months) => months.into(),
             None => window.length().0,
         };
-        Self { limit, window, algorithm, tag: RecordTag::named(algorithm.name()).with(extent) }.with_limit(limit)
+        let tag = RecordTag::named(algorithm.name()).with(extent);
+        Self { limit, window, algorithm, tag, value: 0 }.with_limit(limit)
+    }
+
+    /// Counts the different values that a key sends, and not its requests. The window must be fixed or aligned.
+    #[doc(hidden)]
+    pub fn counting_values(self) -> Self {
+        Self { tag: self.tag.with(COUNTS_VALUES), value: COUNTS_VALUES, ..self }
+    }
+
+    /// A quota that [counts values](Self::counting_values), for a request that sends this one.
+    #[doc(hidden)]
+    pub fn for_value(self, value: Key) -> Self {
+        Self { value: COUNTS_VALUES | value.bits(), ..self }
+    }
+
+    /// `None` unless it counts values.
+    #[doc(hidden)]
+    #[inline]
+    pub fn value(&self) -> Option<Key> {
+        (self.value != 0).then_some(Key::from_bits(self.value))
     }
 
     /// Like [`new`](Self::new), with an error that says what is wrong.

@@ -1,7 +1,7 @@
 //! Hands each operation on a quota to its algorithm.
 
 use super::single_record::Intent;
-use super::{Algorithm, KeyHandle, Limiter, Outcome, Quota, Receipt, fixed, log, sliding};
+use super::{Algorithm, KeyHandle, Limiter, Outcome, Quota, Receipt, distinct, fixed, log, sliding};
 use crate::Full;
 
 impl Quota {
@@ -9,7 +9,8 @@ impl Quota {
         // Counts saturate below this limit, so it refuses nothing.
         let unlimited = Self { limit: u64::MAX, ..*self };
         let units = units.min(crate::Record::MAX_COUNT);
-        if self.algorithm == Algorithm::Log || unlimited.commit(handle, units).ruling.admits() {
+        if self.algorithm == Algorithm::Log || self.value().is_some() || unlimited.commit(handle, units).ruling.admits()
+        {
             Ok(())
         } else {
             Err(Full)
@@ -19,7 +20,10 @@ impl Quota {
     #[inline(always)]
     fn decide(&self, handle: KeyHandle<'_>, cost: u64, intent: Intent) -> Outcome {
         match self.algorithm {
-            Algorithm::Fixed | Algorithm::Aligned => fixed::decide(self, handle, cost, intent),
+            Algorithm::Fixed | Algorithm::Aligned => match self.value() {
+                None => fixed::decide(self, handle, cost, intent),
+                Some(value) => distinct::decide(self, value, handle, intent),
+            },
             Algorithm::Sliding => sliding::decide(self, handle, cost, intent),
             Algorithm::Log => log::decide(self, handle, intent),
         }
@@ -41,7 +45,10 @@ impl Limiter for Quota {
     fn undo(&self, handle: KeyHandle<'_>, receipt: Receipt) {
         match self.algorithm {
             _ if receipt.is_empty() => {}
-            Algorithm::Fixed | Algorithm::Aligned => fixed::refund(handle, self.tag, receipt),
+            Algorithm::Fixed | Algorithm::Aligned => match self.value() {
+                None => fixed::refund(handle, self.tag, receipt),
+                Some(value) => distinct::undo(self, value, handle, receipt),
+            },
             Algorithm::Sliding => {
                 sliding::halves(self).into_iter().for_each(|half| fixed::refund(handle, half, receipt))
             }

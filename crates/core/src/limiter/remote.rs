@@ -1,7 +1,7 @@
 //! What it takes to keep a limit's counts in a store: its terms as plain numbers, the answer that
 //! follows from the usage reported back, and a copy of that usage in the local table.
 
-use super::{Admission, Algorithm, KeyHandle, Limit, Limiter, Quota, Usage, concurrency, sliding};
+use super::{Admission, Algorithm, KeyHandle, Limit, Limiter, Quota, Usage, concurrency, distinct, sliding};
 use crate::{Nanos, Period, Record, RecordTag};
 
 /// A limit and a cost as one comparison: admit while what is used is at most `allowed`.
@@ -82,7 +82,10 @@ impl Limit {
             Self::Rate(rate) => write(rate.tag, Record::from_moment(end + rate.span(charged))),
             Self::Concurrency(_) => {}
             Self::Quota(quota) => match quota.algorithm {
-                Algorithm::Fixed | Algorithm::Aligned => write(quota.tag, counting(end, count)),
+                Algorithm::Fixed | Algorithm::Aligned => {
+                    write(quota.tag, counting(end, count));
+                    quota.value().filter(|_| charged > 0).map(|value| distinct::note(quota, value, handle, end));
+                }
                 Algorithm::Sliding => {
                     let [current, earlier] = sliding::halves(quota);
                     write(current, counting(end.floor() + quota.window.length(), count));

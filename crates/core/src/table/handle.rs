@@ -122,6 +122,20 @@ impl Table {
         self.header().banned_until.fetch_max(until.0, SeqCst);
     }
 
+    #[inline]
+    pub(crate) fn networks_banned_until(&self) -> Nanos {
+        Nanos(self.header().networks_banned_until.load(SeqCst))
+    }
+
+    pub(crate) fn network_bands(&self) -> u64 {
+        self.header().network_bands.load(SeqCst)
+    }
+
+    pub(crate) fn note_network_ban(&self, until: Nanos, bands: u64) {
+        self.header().network_bands.fetch_or(bands, SeqCst);
+        self.header().networks_banned_until.fetch_max(until.0, SeqCst);
+    }
+
     pub(crate) fn note_overflow(&self) -> Full {
         self.header().overflows.fetch_add(1, Relaxed);
         Full

@@ -61,7 +61,10 @@ pub(super) struct Header {
     pub(super) secret: [AtomicU64; 2],
     /// No ban lasts beyond this moment, so a table without bans never looks for one.
     pub(super) banned_until: AtomicU64,
-    _unused: [AtomicU64; 5],
+    /// The same for bans of networks, and a bit for each band of prefix lengths that has had one.
+    pub(super) networks_banned_until: AtomicU64,
+    pub(super) network_bands: AtomicU64,
+    _unused: [AtomicU64; 3],
     pub(super) tickets: AtomicU64,
     pub(super) evictions: AtomicU64,
     pub(super) overflows: AtomicU64,

@@ -80,3 +80,19 @@ fn racing_pushes_fill_a_log_exactly_and_each_stays_for_its_whole_window() {
         });
     }
 }
+
+#[test]
+fn racing_values_are_each_counted_once_and_never_past_the_limit() {
+    let sending = |value, limit| {
+        let quota = Quota::try_new(limit, "10s".parse().unwrap(), Algorithm::Fixed).unwrap();
+        internal::Limit::Quota(quota.counting_values().for_value(Key::from_bits(value)))
+    };
+    for (values, limit, admitted) in [([1, 1], 3, 2), ([1, 2], 2, 1)] {
+        explore(2, move || {
+            let table = table(32);
+            admits(&table, sending(9, limit), KEY, NOW);
+            let results = race(&table, values, move |table, value| admits(table, sending(value, limit), KEY, NOW));
+            assert_eq!((how_many(&results), usage(&table, sending(0, limit), KEY, NOW).count), (admitted, 2));
+        });
+    }
+}

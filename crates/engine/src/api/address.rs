@@ -1,10 +1,13 @@
 //! From an address as a caller spells it to the value that a variable has for that client.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use limit_traffic_config::AddressForm;
+use limit_traffic_config::{AddressForm, Expression, prefix_lengths_in};
 use limit_traffic_core::internal::parse_count;
+
+use crate::zone::Zone;
 
 /// The value that a variable of this form has for the address or network in `text`, if it has one.
 pub fn value_in(form: AddressForm, text: &[u8]) -> Option<Vec<u8>> {
@@ -36,11 +39,29 @@ pub fn parse_network(text: &[u8]) -> Option<IpNet> {
     IpNet::new(parse_address(&text[..slash])?, parse_count(&text[slash + 1..])?.try_into().ok()?).ok()
 }
 
-/// As `$limit_traffic_addr` writes it, for which an IPv4-mapped address is IPv4.
-fn network_text(network: IpNet) -> Option<String> {
+/// The lengths by which `variable` masks such an address: its own, or else those of the zone's locations.
+pub fn prefix_lengths(zone: &Zone, variable: &Expression, address: IpAddr) -> BTreeSet<u8> {
+    let of_family = |lengths: &[u8; 2]| lengths[usize::from(address.is_ipv6())];
+    match variable.text.lone_variable().and_then(prefix_lengths_in) {
+        Some(own) => [of_family(&own)].into(),
+        None => zone.address_prefixes.borrow().iter().map(of_family).collect(),
+    }
+}
+
+/// Without its host bits, and as IPv4 if it is IPv4-mapped.
+pub fn canonical(network: IpNet) -> Option<IpNet> {
     let (address, host_bits) = (network.addr().to_canonical(), network.max_prefix_len() - network.prefix_len());
-    let network = IpNet::new(address, IpNet::from(address).max_prefix_len().checked_sub(host_bits)?).ok()?;
-    Some(if host_bits == 0 { address.to_string() } else { network.trunc().to_string() })
+    Some(IpNet::new(address, IpNet::from(address).max_prefix_len().checked_sub(host_bits)?).ok()?.trunc())
+}
+
+/// As `$limit_traffic_addr` writes it.
+fn network_text(network: IpNet) -> Option<String> {
+    let network = canonical(network)?;
+    Some(if network.prefix_len() == network.max_prefix_len() {
+        network.addr().to_string()
+    } else {
+        network.to_string()
+    })
 }
 
 /// Unlike Rust, nginx writes most addresses in `::/96` with dots.

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use serde_json::json;
 
 use super::list::list;
+use super::network;
 use super::reply::{Reply, seconds};
 use super::steps::Pace;
 use super::subject;
@@ -31,6 +32,9 @@ pub async fn reply(zone: &Zone, pace: &Pace) -> Reply {
     }
     longest.sort_unstable_by_key(|(_, ends_in)| Reverse(*ends_in));
     let entries = longest.into_iter().take(MOST_LISTED).map(|(id, ends_in)| {
+        if let Some(network) = zone.backend.local().network_bans().network(id.key) {
+            return network::describe(zone, network, id, Some(ends_in));
+        }
         let label = zone.stats.as_ref().and_then(|stats| stats.ban_label(id.key));
         let mut entry = subject::describe(zone, id.number(), label);
         entry["banned_for"] = seconds(ends_in).into();

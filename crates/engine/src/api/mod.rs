@@ -8,6 +8,7 @@ mod gate;
 mod keys;
 mod list;
 mod metrics;
+mod network;
 mod reply;
 mod routes;
 mod steps;

@@ -21,6 +21,9 @@ const PAGE: &str = concat!(
     include_str!("page/body.html"),
     "<script>\n\"use strict\";\n",
     include_str!("page/text.js"),
+    include_str!("page/call.js"),
+    include_str!("page/question.js"),
+    include_str!("page/lookup.js"),
     include_str!("page/list.js"),
     include_str!("page/zone.js"),
     include_str!("page/poll.js"),
@@ -43,6 +46,7 @@ struct Target {
     path: Option<Vec<u8>>,
     args: Vec<u8>,
     address_prefix: [u8; 2],
+    may_write: bool,
 }
 
 impl Target {
@@ -62,12 +66,13 @@ impl Target {
             path: path.map(Vec::from),
             args: (request.variable)("args").unwrap_or_default().into(),
             address_prefix: location.address_prefix,
+            may_write: api.write,
         })
     }
 }
 
 async fn route(engine: Rc<Engine>, target: Result<Target, Fault>, pace: Pace) -> Result<Reply, Fault> {
-    let Target { method, prefix, path, args, address_prefix } = target?;
+    let Target { method, prefix, path, args, address_prefix, may_write } = target?;
     // The page finds the routes by relative links.
     let Some(path) = path else { return Ok(reply::redirect([&*prefix, b"/"].concat())) };
     if let Some(path) = path.strip_prefix(b"v1/zones/").filter(|path| !path.is_empty()) {
@@ -78,7 +83,7 @@ async fn route(engine: Rc<Engine>, target: Result<Target, Fault>, pace: Pace) ->
     match (&*path, &*method) {
         (b"", b"GET") => Ok(reply::page(PAGE)),
         (b"metrics", b"GET") => Ok(metrics::render(&engine, &pace).await),
-        (b"v1/zones" | b"v1/zones/", b"GET") => Ok(zones::describe_all(&engine, &pace).await),
+        (b"v1/zones" | b"v1/zones/", b"GET") => Ok(zones::describe_all(&engine, may_write, &pace).await),
         (b"" | b"metrics" | b"v1/zones" | b"v1/zones/", _) => Err(Fault::method("GET, HEAD")),
         _ => Err(Fault::no_route()),
     }

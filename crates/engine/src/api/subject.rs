@@ -4,17 +4,19 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use limit_traffic_config::{AddressForm, Attribute};
+use ipnet::IpNet;
+use limit_traffic_config::{AddressForm, Attribute, Expression};
 use limit_traffic_core::internal::{Label, Query};
 use limit_traffic_rules::Rule;
 use serde_json::{Value, json};
 
-use super::address::{expected, parse_address, parse_network, value_in};
+use super::address::{canonical, expected, parse_address, parse_network, prefix_lengths, value_in};
 use super::call::Call;
 use super::reply::{Fault, seconds};
 use crate::backend::KeyId;
 use crate::rules::{RuleSet, RulesVersion};
 use crate::zone::Zone;
+use crate::{address, names};
 
 /// A rule's index, and the version of the rules that it is an index into.
 type RuleIndex = (Rc<RulesVersion>, usize);
@@ -25,15 +27,19 @@ pub struct Subject {
     pub rule: Option<RuleIndex>,
     /// Unless it was named by its id.
     text: Option<Vec<u8>>,
+    /// The address or network as it was given, in a zone that can ban networks.
+    network: Option<IpNet>,
 }
 
 impl Subject {
     /// Takes the parameters that name a key.
     pub fn read(call: &mut Call) -> Result<Self, Fault> {
         let zone = &*call.zone;
+        let key = zone.rules.is_none().then(|| call.query.take("key")).flatten();
+        let network = zone.config.spec.address_form().and_then(|_| canonical(parse_network(key.as_ref()?)?));
         let (rule, text) = match &zone.rules {
             Some(set) => read_rule_key(&mut call.query, zone, set)?,
-            None => (None, call.query.take("key").map(|key| key_text(call, zone, key)).transpose()?),
+            None => (None, key.zip(zone.config.spec.key()).map(|(key, it)| key_text(call, it, key)).transpose()?),
         };
         let id = match (&text, call.query.take("id")) {
             (Some(text), None) => zone.backend.identify(text),
@@ -45,7 +51,7 @@ impl Subject {
             }
             _ => return Err(Fault::bad("name the key by either \"key\" or \"id\"")),
         };
-        Ok(Self { id, rule, text })
+        Ok(Self { id, rule, text, network })
     }
 
     /// The key that a list named by the call's query, with no regard to the zone's present key or rules.
@@ -62,32 +68,45 @@ impl Subject {
         };
         query.finish().ok()?;
         let id = text.as_ref().map(|text| backend.identify(text)).or_else(|| backend.read_id(&id?))?;
-        Some(Self { id, rule: None, text })
+        Some(Self { id, rule: None, text, network: None })
     }
 
     pub fn label(&self) -> Option<Label<&[u8]>> {
         self.text.as_deref().map(|text| Label { id: self.id.number(), text, is_whole: true })
     }
 
-    /// The key, and for how much longer it is banned.
+    /// The key, for how much longer it is banned, and the network if that ban is a network's.
     pub fn describe(&self, zone: &Zone) -> Value {
-        let mut state = describe(zone, self.id.number(), self.label());
-        state["banned_for"] = zone.backend.local().ban_of(self.id.key).map(|ban| seconds(ban.ends_in)).into();
+        let (mut state, local) = (describe(zone, self.id.number(), self.label()), zone.backend.local());
+        let own = local.ban_of(self.id.key).map(|ban| ban.ends_in);
+        let wider = self.network.and_then(|network| local.network_bans().covering(network));
+        let wider = wider.filter(|(_, ban)| Some(ban.ends_in) > own);
+        state["banned_for"] = wider.map(|(_, ban)| ban.ends_in).or(own).map(seconds).into();
+        if let Some((network, _)) = wider {
+            state["banned_network"] = network.to_string().into();
+        }
+        if zone.config.ban_growth.is_some() {
+            state["earned_bans"] = zone.backend.history(self.id.key).map_or(0, |history| history.bans).into();
+        }
         state
     }
 }
 
 /// The text that the zone's KEY has for the client that the caller means.
-fn key_text(call: &Call, zone: &Zone, key: Vec<u8>) -> Result<Vec<u8>, Fault> {
-    let constant = zone.config.spec.key().map(|key| &key.text).filter(|text| !text.has_variables());
-    match (address_form(zone), parse_address(&key), constant) {
+fn key_text(call: &Call, variable: &Expression, key: Vec<u8>) -> Result<Vec<u8>, Fault> {
+    let (zone, written) = (&*call.zone, &variable.text);
+    let key = names::owned_spelling(&zone.config, key);
+    let is_constant_key = || names::owned_spelling(&zone.config, written.to_vec()) == key;
+    match (AddressForm::of(variable), parse_address(&key)) {
         _ if key.is_empty() => Err(Fault::bad("\"key\" is empty, and an empty key is never limited")),
-        (_, _, Some(only)) if **only != *key => Err(Fault::bad(format!("\"key\" must be \"{only}\" in this zone"))),
-        (Some(AddressForm::Network), Some(address), _) => {
-            address_value(zone, AddressForm::Network, "key", masked(call, zone, address.to_canonical()).as_bytes())
+        _ if !written.has_variables() && !is_constant_key() => {
+            Err(Fault::bad(format!("\"key\" must be \"{written}\" in this zone")))
         }
-        (Some(form), ..) => address_value(zone, form, "key", &key),
-        (None, ..) => Ok(key),
+        (Some(form @ AddressForm::Network), Some(address)) => {
+            address_value(zone, (variable, form), "key", masked(call, variable, address.to_canonical()).as_bytes())
+        }
+        (Some(form), _) => address_value(zone, (variable, form), "key", &key),
+        (None, _) => Ok(key),
     }
 }
 
@@ -97,20 +116,21 @@ fn attribute_value(zone: &Zone, attribute: &Attribute, given: Vec<u8>) -> Result
     let is_binary = given.len() == 4 || (given.len() == 16 && parse_address(&given).is_none());
     match AddressForm::of(&attribute.value) {
         Some(AddressForm::Binary) if is_binary => Ok(given),
-        Some(form) if !given.is_empty() => address_value(zone, form, &attribute.name, &given),
-        _ => Ok(given),
+        Some(form) if !given.is_empty() => address_value(zone, (&attribute.value, form), &attribute.name, &given),
+        _ => Ok(names::owned_spelling(&zone.config, given)),
     }
 }
 
-fn address_form(zone: &Zone) -> Option<AddressForm> {
-    zone.config.spec.key().and_then(AddressForm::of)
-}
-
-fn address_value(zone: &Zone, form: AddressForm, parameter: &str, given: &[u8]) -> Result<Vec<u8>, Fault> {
+fn address_value(
+    zone: &Zone,
+    (variable, form): (&Expression, AddressForm),
+    parameter: &str,
+    given: &[u8],
+) -> Result<Vec<u8>, Fault> {
     let must_be = |what: &str| Fault::bad(format!("\"{parameter}\" must be {what} in this zone"));
     let value = value_in(form, given).ok_or_else(|| must_be(expected(form)))?;
     let Some(network) = parse_network(&value).filter(|_| form == AddressForm::Network) else { return Ok(value) };
-    let lengths = prefix_lengths(zone, network.addr());
+    let lengths = prefix_lengths(zone, variable, network.addr());
     if lengths.is_empty() || lengths.contains(&network.prefix_len()) {
         return Ok(value);
     }
@@ -118,14 +138,9 @@ fn address_value(zone: &Zone, form: AddressForm, parameter: &str, given: &[u8]) 
     Err(must_be(&format!("an IP address with {}", lengths.join(" or "))))
 }
 
-/// The lengths by which the zone's locations mask such an address.
-fn prefix_lengths(zone: &Zone, address: IpAddr) -> BTreeSet<u8> {
-    zone.address_prefixes.borrow().iter().map(|prefix| prefix[usize::from(address.is_ipv6())]).collect()
-}
-
-/// The address with the zone's prefix length, or where that varies with the length of the API's own location.
-fn masked(call: &Call, zone: &Zone, address: IpAddr) -> String {
-    let lengths = prefix_lengths(zone, address);
+/// The address with the key's prefix length, or where that varies with the length of the API's own location.
+fn masked(call: &Call, variable: &Expression, address: IpAddr) -> String {
+    let lengths = prefix_lengths(&call.zone, variable, address);
     let own = call.address_prefix[usize::from(address.is_ipv6())];
     format!("{address}/{}", lengths.first().filter(|_| lengths.len() == 1).unwrap_or(&own))
 }
@@ -173,14 +188,18 @@ pub fn describe(zone: &Zone, id: u128, label: Option<Label<impl AsRef<[u8]>>>) -
     let id = zone.backend.write_id(id);
     let Some(label) = label else { return json!({ "key": null, "id": id, "query": format!("id={id}") }) };
     let (text, by_id) = (label.text.as_ref(), format!("id={id}"));
+    let by_rule_and_id = || format!("{}&id={id}", lossy(text.split(|byte| *byte == b'&').next().unwrap_or_default()));
     let (key, query) = match (&zone.rules, label.is_whole) {
         (None, true) => describe_text(zone, text, by_id),
         (None, false) => (cut_text(text), by_id),
+        // Text that was percent-encoded twice would be decoded again.
+        (Some(_), true) if zone.config.normalizes && text.windows(3).any(|it| it == b"%25") => {
+            (lossy(&Query::unescape(text)), by_rule_and_id())
+        }
         (Some(_), true) => (lossy(&Query::unescape(text)), lossy(text)),
         (Some(_), false) => {
-            let rule = lossy(text.split(|byte| *byte == b'&').next().unwrap_or_default());
             let whole_escapes = if let [rest @ .., b'%'] | [rest @ .., b'%', _] = text { rest } else { text };
-            (cut_text(&Query::unescape(whole_escapes)), format!("{rule}&{by_id}"))
+            (cut_text(&Query::unescape(whole_escapes)), by_rule_and_id())
         }
     };
     json!({ "key": key, "id": id, "query": query })
@@ -188,13 +207,15 @@ pub fn describe(zone: &Zone, id: u128, label: Option<Label<impl AsRef<[u8]>>>) -
 
 /// The `key` and the `query` for the whole text of a key.
 fn describe_text(zone: &Zone, text: &[u8], by_id: String) -> (String, String) {
-    let form = address_form(zone);
-    let address = <[u8; 4]>::try_from(text).map(IpAddr::from).or(<[u8; 16]>::try_from(text).map(IpAddr::from));
-    let address = address.ok().filter(|_| form == Some(AddressForm::Binary)).map(|address| address.to_string());
+    let form = zone.config.spec.address_form();
+    let address = form.filter(|form| *form == AddressForm::Binary).and_then(|form| address::in_key(form, text));
+    let address = address.map(|address| address.to_string());
     let shown = address.as_ref().map_or(text, String::as_bytes);
     let query = match form {
         // A PROXY protocol header may spell an address in a way that `key=` would change.
         Some(form) if value_in(form, shown).as_deref() != Some(text) => by_id,
+        // Text that was percent-encoded twice would be decoded again.
+        _ if names::owned_spelling(&zone.config, text.into()) != text => by_id,
         // Without its length, the address might be masked.
         Some(AddressForm::Network) if matches!(parse_address(text), Some(IpAddr::V6(_))) => {
             format!("key={}/128", lossy(text))

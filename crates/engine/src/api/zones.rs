@@ -26,9 +26,9 @@ impl Serialize for Requests {
     }
 }
 
-pub async fn describe_all(engine: &Engine, pace: &Pace) -> Reply {
+pub async fn describe_all(engine: &Engine, may_write: bool, pace: &Pace) -> Reply {
     let stores: Value = engine.stores.iter().map(|store| describe_store(store)).collect();
-    let head = json!({ "clock": reading(&*engine.runtime), "stores": stores });
+    let head = json!({ "clock": reading(&*engine.runtime), "write": may_write, "stores": stores });
     list(pace, head, "zones", engine.zones().map(|zone| describe(zone))).await
 }
 

@@ -4,11 +4,11 @@ use std::io;
 use std::rc::Rc;
 
 use limit_traffic_config::ZoneConfig;
-use limit_traffic_core::internal::{Ban, BanPolicy, Decidable, Limit};
+use limit_traffic_core::internal::{Decidable, Limit};
 use limit_traffic_core::{Clock, ConcurrencyLimit, Key, Nanos, Receipt};
-use limit_traffic_redis::{BanChange, Digest};
+use limit_traffic_redis::Digest;
 
-use super::bans::{self, SharedBans};
+use super::bans::{self, List, SharedBans};
 use super::key::KeyId;
 use super::leases::Leases;
 use super::local::Local;
@@ -21,8 +21,8 @@ pub struct Backend(pub(super) Kind);
 
 pub(super) enum Kind {
     Local(Rc<Local>),
-    Store { stored: Rc<Stored>, bans: Rc<SharedBans> },
-    Leased { stored: Rc<Stored>, bans: Rc<SharedBans>, leases: Rc<Leases> },
+    Store { stored: Rc<Stored>, bans: Vec<Rc<SharedBans>> },
+    Leased { stored: Rc<Stored>, bans: Vec<Rc<SharedBans>>, leases: Rc<Leases> },
 }
 
 impl Backend {
@@ -30,7 +30,11 @@ impl Backend {
     pub fn new(zone: &ZoneConfig, local: Local, store: Option<Rc<Store>>, reused: Option<&Self>) -> io::Result<Self> {
         let Some(store) = store else { return Ok(Self(Kind::Local(Rc::new(local)))) };
         let stored = Rc::new(Stored { zone: zone.name.clone(), local, store });
-        let bans = Rc::new(SharedBans::new(Rc::clone(&stored), zone.ban, reused.and_then(Self::bans).map(Rc::as_ref))?);
+        let share = |list| {
+            let reused = reused.and_then(|old| old.list(list)).map(Rc::as_ref);
+            SharedBans::new(Rc::clone(&stored), list, zone.ban, reused).map(Rc::new)
+        };
+        let bans = List::all_of(zone).map(share).collect::<io::Result<_>>()?;
         Ok(Self(match zone.lease {
             0 => Kind::Store { stored, bans },
             size => Kind::Leased { stored, bans, leases: Rc::new(Leases::new(size)) },
@@ -52,11 +56,16 @@ impl Backend {
         }
     }
 
-    pub(super) fn bans(&self) -> Option<&Rc<SharedBans>> {
+    /// What it shares with other machines about bans.
+    pub(super) fn lists(&self) -> &[Rc<SharedBans>] {
         match &self.0 {
-            Kind::Local(_) => None,
-            Kind::Store { bans, .. } | Kind::Leased { bans, .. } => Some(bans),
+            Kind::Local(_) => &[],
+            Kind::Store { bans, .. } | Kind::Leased { bans, .. } => bans,
         }
+    }
+
+    pub(super) fn list(&self, list: List) -> Option<&Rc<SharedBans>> {
+        self.lists().iter().find(|bans| bans.list == list)
     }
 
     pub(super) fn leases(&self) -> Option<&Rc<Leases>> {
@@ -82,6 +91,11 @@ impl Backend {
                 KeyId { key: stored.key_of(digest), digest: Some(digest) }
             }
         }
+    }
+
+    /// The name of a `distinct` value. In a store, every machine must give it the same.
+    pub fn identify_value(&self, text: &[u8]) -> Key {
+        Key::from_bits(self.identify(text).number() as u64)
     }
 
     /// Begins a request's use of a limit. Nothing is charged yet.
@@ -159,29 +173,6 @@ impl Backend {
         }
     }
 
-    /// Counts a refusal toward `ban`. If that earns it at once, returns whether it is new. Refusals on
-    /// other machines may earn it a moment later, which `on_later_ban` is told.
-    pub fn strike(
-        &self,
-        id: KeyId,
-        policy: &BanPolicy,
-        ban: Ban,
-        on_later_ban: impl FnOnce() + 'static,
-    ) -> Option<bool> {
-        let (handle, shared) = (self.local().ban_handle(id.key), self.bans().zip(id.digest));
-        if !policy.strike(handle) {
-            if let Some((bans, digest)) = shared {
-                bans.strike(digest, ban, on_later_ban);
-            }
-            return None;
-        }
-        let is_new = ban.start(handle).ok()?;
-        if let Some((bans, digest)) = shared.filter(|_| is_new) {
-            bans.change(digest, BanChange::Start(ban), Nanos::ZERO, |_| {});
-        }
-        Some(is_new)
-    }
-
     /// Does what is due in this worker, at each tick.
     pub fn keep_up(&self) {
         self.leases().inspect(|leases| leases.hand_back(self.local().runtime.now()));
@@ -189,7 +180,7 @@ impl Backend {
 
     /// Keeps the bans of those `backends` that use `store` in step with it. Call it at each tick.
     pub fn follow_bans<'a>(store: &Rc<Store>, backends: impl Iterator<Item = &'a Self> + Clone) {
-        let own = backends.filter_map(Self::bans).filter(|bans| Rc::ptr_eq(&bans.stored.store, store));
+        let own = backends.flat_map(Self::lists).filter(|bans| Rc::ptr_eq(&bans.stored.store, store));
         if store.take_has_connected() {
             own.clone().for_each(|bans| bans.doubt_store());
         }
@@ -206,13 +197,14 @@ impl Backend {
 
     /// Takes in what `old` knows beside its table. `is_reused` says that both have the same memory.
     pub fn take_over(&self, old: &Self, is_reused: bool) {
-        let Some((bans, old_bans)) = self.bans().zip(old.bans()) else { return };
-        if !is_reused {
-            bans.copy_from(old_bans);
-        }
-        // Another store would otherwise be sent these bans, as if it had lost them.
-        if self.cause_of_fresh_start(old).is_some() {
-            bans.forget_all();
+        for (bans, old_bans) in self.lists().iter().filter_map(|bans| Some((bans, old.list(bans.list)?))) {
+            if !is_reused {
+                bans.copy_from(old_bans);
+            }
+            // Another store would otherwise be sent these bans, as if it had lost them.
+            if self.cause_of_fresh_start(old).is_some() {
+                bans.forget_all();
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use limit_traffic_core::internal::{Ban, Ledger, Limit};
+use limit_traffic_core::internal::{Ban, Ledger, Limit, NetworkBans};
 use limit_traffic_core::{Clock, Key, KeyHandle, Limiter, Nanos, Outcome, Receipt, Table};
 
 use crate::runtime::Runtime;
@@ -34,6 +34,10 @@ impl Local {
 
     pub fn ban_of(&self, key: Key) -> Option<Ban> {
         Ban::of(self.ban_handle(key))
+    }
+
+    pub fn network_bans(&self) -> NetworkBans<'_> {
+        NetworkBans::of(&self.counts, &*self.runtime)
     }
 
     /// How long the key's ban has left, if it has one.

@@ -3,6 +3,7 @@
 //! `local` is the zone's shared memory, which every backend has. `stored` puts a store in front of it,
 //! and `leases` takes units from that store ahead of need. `dispatch` is the enum over the three.
 
+mod banning;
 mod bans;
 mod consult;
 mod dispatch;

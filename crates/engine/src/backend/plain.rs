@@ -28,8 +28,8 @@ impl PlainLimit {
         self.local.counts.key(text)
     }
 
-    pub fn is_banned(&self, key: Key, clock: &impl Clock) -> bool {
-        Ban::of(KeyHandle { table: &self.local.counts, key, clock }).is_some()
+    pub fn may_be_banned(&self, key: Key, clock: &impl Clock) -> bool {
+        Ban::may_apply(KeyHandle { table: &self.local.counts, key, clock })
     }
 
     /// Whether [`commit`](Self::commit) would charge it now.

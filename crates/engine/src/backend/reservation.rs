@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use limit_traffic_core::internal::{Ban, Decidable, Limit};
-use limit_traffic_core::{Admission, Clock, Key, KeyHandle, Mode, Outcome, Receipt, Retry, Usage};
+use limit_traffic_core::{Admission, Clock, ConcurrencyLimit, Key, KeyHandle, Mode, Outcome, Receipt, Retry, Usage};
 use limit_traffic_redis::Digest;
 
 use super::key::KeyId;
@@ -15,6 +15,13 @@ pub struct Terms {
     pub limit: Limit,
     pub cost: u64,
     pub mode: Mode,
+}
+
+impl Terms {
+    /// For a check that only a ban can refuse, and whose limit is never asked.
+    pub fn without_limit(mode: Mode) -> Self {
+        Self { limit: Limit::Concurrency(ConcurrencyLimit::without_delay(0)), cost: 0, mode }
+    }
 }
 
 /// Where an outcome comes from, and so where its receipt goes back to.
@@ -99,6 +106,16 @@ impl<'r> Reservation<'r> {
 
     pub fn id(&self) -> KeyId {
         KeyId { key: self.key, digest: self.remote.as_ref().map(|remote| remote.digest) }
+    }
+
+    /// Refuses it for a ban beside any that the key itself has.
+    pub fn ban(&mut self, ban: Ban) {
+        let own = if let Admission::Banned(retry) = self.outcome.ruling { retry } else { ban.retry };
+        self.set_outcome(Source::Free, Admission::Banned(ban.retry.max(own)).into());
+    }
+
+    pub fn is_banned(&self) -> bool {
+        matches!(self.outcome.ruling, Admission::Banned(_))
     }
 
     /// Takes the limit's say away, unless the key is banned.

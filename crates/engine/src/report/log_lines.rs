@@ -3,9 +3,9 @@
 
 use std::fmt;
 
-use limit_traffic_config::LogLevel;
+use limit_traffic_config::{LogLevel, Stage};
 use limit_traffic_core::internal::{Ban, Decidable, Limit};
-use limit_traffic_core::{Admission, Mode, Status, Verdict};
+use limit_traffic_core::{Admission, Mode, Nanos, Status, Verdict};
 
 use super::thousandths::Thousandths;
 use crate::backend::QueueRefusal;
@@ -33,9 +33,17 @@ fn log_verdict<'r>(host: impl Host<'r>, checks: &[RequestCheck<'_>], verdict: Ve
         Verdict::Delay { by, .. } => (&checks[by], milder(checks[by].entry.settings.log_level)),
         Verdict::Refuse { by, .. } => (&checks[by], checks[by].entry.settings.log_level),
     };
-    if host.logs(level) {
+    // The start of a ban was its one line.
+    if host.logs(level) && !check.reservation.is_banned() && is_due(check, host.recent()) {
         log_check(host, check, level);
     }
+}
+
+/// Each status has its own interval, so that a line about a delay never hides a refusal.
+fn is_due(check: &RequestCheck<'_>, now: Nanos) -> bool {
+    let interval = check.entry.settings.log_interval;
+    let recent = check.zone().recent_lines.as_ref().filter(|_| interval > Nanos::ZERO);
+    recent.is_none_or(|recent| recent.claim(check.reservation.key, check.status() as u64, now, interval))
 }
 
 fn milder(level: LogLevel) -> LogLevel {
@@ -53,10 +61,9 @@ fn log_check<'r>(host: impl Host<'r>, check: &RequestCheck<'_>, level: LogLevel)
     let write = |line: fmt::Arguments<'_>| host.log(level, format_args!("{line} by zone \"{zone}\""));
     let (has_queue, refusal) = (check.entry.directive.config.has_queue(), check.reservation.queue_refusal());
     match (outcome.ruling, check.limit()) {
-        // The start of the ban was its one line.
-        (Admission::Banned(_), _) => {}
         (Admission::Full, _) => write(format_args!("no room for a new key{dry}, refused")),
         (Admission::Unanswered { .. }, _) => write(format_args!("no answer from the store{dry}, refused")),
+        _ if check.entry.directive.config.stage == Stage::Accept => write(format_args!("new connection{dry}, refused")),
         _ if refusal == Some(QueueRefusal::TimedOut) => write(format_args!("the wait timed out, refused")),
         (Admission::Admit(_), _) if has_queue && is_dry => write(format_args!("queued, dry run,")),
         (Admission::Admit(wait), _) if has_queue => write(format_args!("queued for {}s", Thousandths(wait.millis()))),

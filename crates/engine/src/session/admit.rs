@@ -72,6 +72,10 @@ impl<'r> Session<'r> {
                 None => {}
             }
         }
+        // A request comes here again after each wait, and a ban's dry run must count it only once.
+        if stage.entries[0].is_ban() && self.decisions().any(|it| ptr::eq(it.stage, stage) && it.request == host.id()) {
+            return Ok(Progress::Continue);
+        }
         if stage.is_queued {
             return self.enter_queue(host, plan, stage, previous).inspect_err(|_| self.refund_all(host.id()));
         }

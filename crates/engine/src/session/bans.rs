@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use limit_traffic_core::internal::{Ban, BanPolicy, Decidable};
+use limit_traffic_core::internal::{Ban, BanPolicy, Decidable, History};
 use limit_traffic_core::{Admission, Mode, Nanos, Retry};
 
+use crate::backend::KeyId;
 use crate::check::RequestCheck;
 use crate::host::Host;
 use crate::report::BanStart;
@@ -28,14 +29,16 @@ pub fn count_refusals<'r>(host: impl Host<'r>, checks: &mut [RequestCheck<'r>]) 
 fn strike<'r>(host: impl Host<'r>, check: &mut RequestCheck<'r>, policy: &BanPolicy, retry: Retry) {
     let (zone, level) = (Rc::clone(&check.entry.zone), check.entry.settings.log_level);
     let limited_for = if let Retry::After(time) = retry { time } else { Nanos::ZERO };
-    let ban = Ban { ends_in: policy.duration, retry: policy.duration.max(limited_for) };
+    let id = check.reservation.id();
+    let (length, history) = next_ban(&zone, id).map_or((policy.duration, None), |(length, it)| (length, Some(it)));
+    let ban = Ban { ends_in: length, retry: length.max(limited_for) };
     let on_later_ban = move || {
-        count_ban(&zone);
+        note_ban(&zone, id, history);
         zone.runtime().log(level, format_args!("{}", BanStart(ban, &zone.config.name)));
     };
-    let Some(is_new) = check.zone().backend.strike(check.reservation.id(), policy, ban, on_later_ban) else { return };
+    let Some(is_new) = check.zone().backend.strike(id, policy, ban, on_later_ban) else { return };
     if is_new {
-        count_ban(check.zone());
+        note_ban(check.zone(), id, history);
         host.log(level, format_args!("{}", BanStart(ban, check.name())));
     }
     if retry != Retry::Never {
@@ -43,6 +46,15 @@ fn strike<'r>(host: impl Host<'r>, check: &mut RequestCheck<'r>, policy: &BanPol
     }
 }
 
-fn count_ban(zone: &Zone) {
+/// In a zone whose bans grow, the length of the key's next ban, and the history that it will then have.
+fn next_ban(zone: &Zone, id: KeyId) -> Option<(Nanos, History)> {
+    let growth = zone.config.ban_growth.as_ref()?;
+    let earlier = zone.backend.history(id.key).map_or(0, |history| history.bans);
+    let length = *growth.lengths.get(earlier as usize).or(growth.lengths.last())?;
+    Some((length, History { bans: earlier + 1, ends_in: length + growth.memory }))
+}
+
+fn note_ban(zone: &Zone, id: KeyId, history: Option<History>) {
     zone.stats.as_ref().inspect(|stats| stats.count_ban());
+    history.inspect(|history| zone.backend.set_history(id, *history));
 }

@@ -5,12 +5,13 @@ use std::cell::Cell;
 use limit_traffic_config::{Expression, StageSet};
 use limit_traffic_core::{Key, Mode};
 
-use super::match_rules;
 use super::parameters::{Failed, Parameters};
+use super::{match_rules, network_bans};
 use crate::arena::{Arena, List};
 use crate::backend::{KeyId, Terms};
 use crate::check::RequestCheck;
 use crate::host::Host;
+use crate::names;
 use crate::plan::{PlanEntry, StagePlan};
 
 /// A key that has been evaluated and hashed.
@@ -59,20 +60,16 @@ impl<'r, H: Host<'r>> Evaluator<'r, H> {
     }
 
     /// `None` if it is empty.
-    fn key(
-        &mut self,
-        key: &Expression,
-        group: usize,
-        identify: impl FnOnce(&[u8]) -> KeyId,
-    ) -> Result<Option<KnownKey<'r>>, Failed> {
+    fn key(&mut self, entry: &PlanEntry, key: &Expression) -> Result<Option<KnownKey<'r>>, Failed> {
+        let (group, zone) = (entry.key_group, &entry.zone);
         if let Some(known) = self.last_key.filter(|known| known.group == group) {
             return Ok(Some(known));
         }
-        let text = self.host.evaluate(key)?;
+        let text = names::spelling(&zone.config, self.host.evaluate(key)?, self.host.arena())?;
         if text.is_empty() {
             return Ok(None);
         }
-        Ok(Some(*self.last_key.insert(KnownKey { group, text, id: identify(text) })))
+        Ok(Some(*self.last_key.insert(KnownKey { group, text, id: zone.backend.identify(text) })))
     }
 
     /// False if the key is empty or the limit is `off`.
@@ -83,7 +80,7 @@ impl<'r, H: Host<'r>> Evaluator<'r, H> {
         checks: &mut List<RequestCheck<'r>, H::Arena>,
     ) -> Result<bool, Failed> {
         let (host, backend) = (self.host, &entry.zone.backend);
-        let Some(KnownKey { text, id, .. }) = self.key(key, entry.key_group, |text| backend.identify(text))? else {
+        let Some(KnownKey { text, id, .. }) = self.key(entry, key)? else {
             return Ok(false);
         };
         let terms = match &entry.terms {
@@ -93,8 +90,13 @@ impl<'r, H: Host<'r>> Evaluator<'r, H> {
                 None => return Ok(false),
             },
         };
-        let reservation = backend.reserve(terms, id, host.arena(), &host)?;
-        checks.push(RequestCheck { reservation, entry, text, rule: None })?;
+        let mut reservation = backend.reserve(terms, id, host.arena(), &host)?;
+        if let Some(ban) = network_bans::covering(host, entry, text) {
+            reservation.ban(ban);
+        }
+        if reservation.is_banned() || !entry.is_ban() {
+            checks.push(RequestCheck { reservation, entry, text, rule: None })?;
+        }
         Ok(true)
     }
 }

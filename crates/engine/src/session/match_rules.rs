@@ -1,7 +1,7 @@
 //! From a rules zone to a request's checks.
 
 use limit_traffic_core::internal::Limit;
-use limit_traffic_core::{ConcurrencyLimit, Mode, Nanos};
+use limit_traffic_core::{ConcurrencyLimit, Mode};
 use limit_traffic_rules::{BurstDelay, RuleLimit};
 
 use super::parameters::{Failed, Parameters};
@@ -9,6 +9,7 @@ use crate::arena::{Arena, List, NoMemory};
 use crate::backend::Terms;
 use crate::check::{MatchedRule, RequestCheck};
 use crate::host::Host;
+use crate::names;
 use crate::plan::PlanEntry;
 
 /// False if no rule matches.
@@ -22,9 +23,10 @@ pub fn add_checks<'r, H: Host<'r>>(
     let mut values = arena.list(set.attributes.len())?;
     for (index, attribute) in set.attributes.iter().enumerate() {
         // Reading a variable may freeze its value, so one that no rule needs is left alone.
-        values.push(if version.rules.uses(index) { host.evaluate(&attribute.value)? } else { b"" })?;
+        let value = if version.rules.uses(index) { host.evaluate(&attribute.value)? } else { b"" };
+        values.push(if names::spelling(&zone.config, value, arena)?.is_empty() { b"" } else { value })?;
     }
-    let (values, mut matches, mut pushed) = (&*values.into_slice(), arena.list(4)?, Ok(()));
+    let (values, mut matches, mut pushed) = (values.into_slice(), arena.list(4)?, Ok(()));
     version.rules.matches(values, |found| pushed = pushed.and(matches.push(found)));
     pushed?;
     let matches = version.rules.resolve(matches.into_slice());
@@ -32,6 +34,10 @@ pub fn add_checks<'r, H: Host<'r>>(
         return Ok(false);
     }
     let request_cost = Parameters { host, entry }.cost()?;
+    // Patterns see the values as they were sent, and keys have the zone's spelling.
+    for value in values.iter_mut() {
+        *value = names::spelling(&zone.config, value, arena)?;
+    }
 
     for index in matches.iter().map(|found| found.rule()) {
         let (rule, mut text) = (&version.rules.all()[index], arena.list(64)?);
@@ -68,12 +74,11 @@ fn add_rule<'r, H: Host<'r>>(
         let reservation = backend.reserve(arena.keep(terms)?, id, arena, &host)?;
         Ok(RequestCheck { reservation, entry, text, rule: Some(arena.keep(rule)?) })
     };
-    if limits.is_empty() {
-        // The rule only keeps statistics and can be banned, so this limit is never asked.
-        let limit = Limit::Concurrency(ConcurrencyLimit::new(0, 0, Nanos::ZERO));
-        let mut watching = check(Terms { limit, cost: 0, mode: entry.settings.mode }, matched)?;
+    if limits.is_empty() || entry.is_ban() {
+        // A rule without limits keeps statistics, and can be banned.
+        let mut watching = check(Terms::without_limit(entry.settings.mode), matched)?;
         watching.reservation.abstain();
-        return checks.push(watching);
+        return if watching.reservation.is_banned() || !entry.is_ban() { checks.push(watching) } else { Ok(()) };
     }
     let first_enforced = limits.iter().position(|own| !own.dry_run).unwrap_or(0);
     for (number, own) in limits.iter().enumerate() {

@@ -6,6 +6,7 @@ mod conclude;
 mod evaluate;
 mod finish;
 mod match_rules;
+mod network_bans;
 mod parameters;
 mod plain;
 mod progress;

@@ -3,10 +3,11 @@
 use limit_traffic_config::{Expression, LimitSpec, LogLevel, Max, QueuedLimit, Value};
 use limit_traffic_core::internal::parameters::{QUEUE, parse_burst, parse_max, parse_priority};
 use limit_traffic_core::internal::{Arrival, Limit, parse_count};
-use limit_traffic_core::{ConcurrencyLimit, Key, Mode, Nanos, Rate, RateLimit};
+use limit_traffic_core::{ConcurrencyLimit, Key, Mode, Nanos, Quota, Rate, RateLimit};
 
 use crate::arena::NoMemory;
 use crate::host::Host;
+use crate::names;
 use crate::plan::PlanEntry;
 
 /// Enough of a bad value to recognise it by.
@@ -34,7 +35,7 @@ impl<'r, H: Host<'r>> Parameters<'_, H> {
         let directive = &self.entry.directive;
         Ok(match &directive.config.spec {
             LimitSpec::Constant(limit) => Some(*limit),
-            LimitSpec::Rules => None,
+            LimitSpec::Rules | LimitSpec::Ban => None,
             LimitSpec::Rate { rate, burst, delay } => {
                 let Some(rate) = self.unless_off("rate", rate, |text| Rate::parse(text))? else { return Ok(None) };
                 Some(Limit::Rate(RateLimit::new(rate, self.or_default("burst", burst, 0, parse_burst)?, *delay)))
@@ -50,8 +51,8 @@ impl<'r, H: Host<'r>> Parameters<'_, H> {
                 let burst = if self.entry.settings.mode == Mode::Enforce { 0 } else { self.room(limit)? };
                 Some(Limit::Concurrency(ConcurrencyLimit::new(max, burst, Nanos::MILLISECOND)))
             }
-            LimitSpec::Quota { quota, limit } => {
-                self.read("limit", limit, b"off", |text| quota.with_limit(parse_count(text)?))?.map(Limit::Quota)
+            LimitSpec::Quota { quota, limit, distinct } => {
+                self.quota(*quota, limit.as_ref(), distinct.as_ref())?.map(Limit::Quota)
             }
         })
     }
@@ -74,6 +75,24 @@ impl<'r, H: Host<'r>> Parameters<'_, H> {
             order: queue.map(|queue| queue.order).unwrap_or_default(),
             token: self.host.token(),
         })
+    }
+
+    /// `None` if the limit is `off`, or the `distinct` value is empty.
+    fn quota(
+        self,
+        mut quota: Quota,
+        limit: Option<&Expression>,
+        distinct: Option<&Expression>,
+    ) -> Result<Option<Quota>, Failed> {
+        let zone = &self.entry.zone;
+        if let Some(distinct) = distinct {
+            match names::spelling(&zone.config, self.host.evaluate(distinct)?, self.host.arena())? {
+                [] => return Ok(None),
+                value => quota = quota.for_value(zone.backend.identify_value(value)),
+            }
+        }
+        let Some(limit) = limit else { return Ok(Some(quota)) };
+        self.read("limit", limit, b"off", |text| quota.with_limit(parse_count(text)?))
     }
 
     fn queued_max(self, limit: &QueuedLimit, key: Key) -> Result<Option<u64>, Failed> {

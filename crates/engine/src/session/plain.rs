@@ -1,4 +1,4 @@
-//! Deciding by the local backend's fast path. A banned key is left to the general one.
+//! Deciding by the local backend's fast path. A key that may be banned is left to the general one.
 
 use std::slice;
 
@@ -29,7 +29,7 @@ impl<'r> Session<'r> {
             return Some(Progress::Continue);
         }
         let key = plain.first.key(text);
-        if plain.first.is_banned(key, &host) {
+        if plain.first.may_be_banned(key, &host) {
             return None;
         }
         let place = host.arena().reserve().ok()?;
@@ -86,8 +86,8 @@ impl<'r> Session<'r> {
             },
         };
         // The first needs no look: if it refuses, nothing has been charged.
-        if plain.first.is_banned(key, &host)
-            || plain.others.iter().any(|limit| limit.is_banned(key, &host) || !limit.admits(key, &host))
+        if plain.first.may_be_banned(key, &host)
+            || plain.others.iter().any(|limit| limit.may_be_banned(key, &host) || !limit.admits(key, &host))
         {
             return Ok(None);
         }

@@ -4,6 +4,7 @@ pub mod ban_rule;
 mod open;
 mod parts;
 mod queues;
+mod recent_lines;
 mod roster;
 mod take_over;
 mod upkeep;

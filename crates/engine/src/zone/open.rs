@@ -12,6 +12,7 @@ use limit_traffic_system::{StateFile, StateFileError, random_secret};
 
 use super::parts::{Upkeep, Zone};
 use super::queues::ZoneQueues;
+use super::recent_lines::RecentLines;
 use super::roster::Roster;
 use crate::backend::{Backend, Local};
 use crate::rules::{LoadError, RuleSet};
@@ -48,6 +49,7 @@ pub struct Surroundings {
     pub runtime: Rc<dyn Runtime>,
     pub store: Option<Rc<Store>>,
     pub keeps_stats: bool,
+    pub has_log_interval: bool,
     pub uses: ZoneUses,
 }
 
@@ -75,7 +77,7 @@ impl Zone {
     pub fn open(
         config: Rc<ZoneConfig>,
         memory: &ZoneMemory<'_>,
-        Surroundings { runtime, store, keeps_stats, uses }: Surroundings,
+        Surroundings { runtime, store, keeps_stats, has_log_interval, uses }: Surroundings,
         previous: Option<&Self>,
     ) -> Result<Self, OpenError> {
         let rules = match &config.spec {
@@ -112,8 +114,20 @@ impl Zone {
         let backend = Backend::new(&config, local, store, reused.map(|old| &old.backend))?;
         let earlier_queues = previous.and_then(|old| old.queues.as_ref());
         let queues = uses.is_queued.then(|| ZoneQueues::open(earlier_queues, uses.bounds)).transpose()?;
+        let recent_lines = has_log_interval.then(|| RecentLines::new(config.size)).transpose()?;
         let (address_prefixes, is_reused) = (Default::default(), reused.is_some());
-        Ok(Self { config, backend, stats, rules, queues, address_prefixes, is_reused, state_file, upkeep })
+        Ok(Self {
+            config,
+            backend,
+            stats,
+            rules,
+            queues,
+            recent_lines,
+            address_prefixes,
+            is_reused,
+            state_file,
+            upkeep,
+        })
     }
 }
 

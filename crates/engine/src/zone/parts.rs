@@ -10,6 +10,7 @@ use limit_traffic_core::internal::{Label, Shared};
 use limit_traffic_system::StateFile;
 
 use super::queues::ZoneQueues;
+use super::recent_lines::RecentLines;
 use crate::backend::{Backend, KeyId};
 use crate::rules::RuleSet;
 use crate::runtime::Runtime;
@@ -22,6 +23,8 @@ pub struct Zone {
     pub rules: Option<RuleSet>,
     /// Only if some limit on the zone has `queue=` or `max=auto`.
     pub queues: Option<ZoneQueues>,
+    /// Only if the configuration has a `limit_traffic_log_interval`.
+    pub recent_lines: Option<RecentLines>,
     /// The `limit_traffic_addr_prefix` of each location that uses the zone.
     pub address_prefixes: RefCell<BTreeSet<[u8; 2]>>,
     /// The configuration before this one had the same memory from nginx.

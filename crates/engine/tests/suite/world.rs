@@ -1,6 +1,7 @@
 //! An engine with one location, and requests to it.
 
 use std::cell::{Cell, RefCell};
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::{fmt, io};
@@ -92,6 +93,14 @@ impl Loader for FakeLoader {
 
     fn location_path(&self) -> Option<Word> {
         Some(Word::new("/api/"))
+    }
+
+    fn is_in_location(&self) -> bool {
+        false
+    }
+
+    fn is_derived_variable(&self, _: &Word) -> bool {
+        true
     }
 
     fn is_exact_location(&self) -> bool {
@@ -274,6 +283,10 @@ impl Host<'static> for Request {
     fn evaluate(self, expression: &Expression) -> Result<&'static [u8], NoMemory> {
         let mut pairs = self.variables.split(' ').filter_map(|pair| pair.split_once('='));
         Ok(pairs.find(|(name, _)| expression.text.is(name)).map_or(b"", |(_, value)| value.as_bytes()))
+    }
+
+    fn address(self) -> Option<IpAddr> {
+        self.variables.split(' ').find_map(|pair| pair.strip_prefix("address=")?.parse().ok())
     }
 
     fn id(self) -> RequestId {

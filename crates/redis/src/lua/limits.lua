@@ -2,7 +2,7 @@
 -- The arithmetic is that of the core crate; `vectors.txt` holds the two together.
 
 local COMMIT, LOOK, SURCHARGE, REFUND, RESET = 1, 2, 3, 4, 5
-local RATE, WINDOW, SLIDING, LOG, SLOTS = 1, 2, 3, 4, 5
+local RATE, WINDOW, SLIDING, LOG, SLOTS, VALUES = 1, 2, 3, 4, 5, 6
 local ENFORCE, REHEARSE = 1, 2
 local MAX_COUNT = 2 ^ 36 - 1
 local MAX_DEBT = 10 * 365 * 86400 * 1e9
@@ -51,6 +51,10 @@ end
 -- A record is a window's end, its count, and for a sliding quota the count of the window before.
 local window = {}
 
+local function end_of_new_window(op)
+  return op.window + (op.boundary > 0 and now - (now - op.boundary) % op.window or now - now % 1000)
+end
+
 function window.look(op)
   local ends, count, earlier = read(op.key)
   if ends <= now then
@@ -58,8 +62,7 @@ function window.look(op)
     ends, count = ends + op.window, 0
   end
   if count + earlier == 0 then
-    local start = op.boundary > 0 and now - (now - op.boundary) % op.window or now - now % 1000
-    ends = start + op.window
+    ends = end_of_new_window(op)
   end
   op.ends, op.count, op.earlier, op.ends_in = ends, count, earlier, (ends - now) * 1000
   op.used = count + ceil(earlier * ceil(min(ends - now, op.window) / 1000) / (op.window / 1000))
@@ -109,7 +112,27 @@ function entries.refund(op)
   redis.call('ZREM', op.key, member(op))
 end
 
-local kinds = { [RATE] = rate, [WINDOW] = window, [SLIDING] = window, [LOG] = entries, [SLOTS] = entries }
+-- A sorted set of the different values in a window, each scored with the window's end. The mark is the request's value.
+local values = { refund = entries.refund }
+
+function values.look(op)
+  local ends = tonumber(redis.call('ZRANGE', op.key, -1, -1, 'WITHSCORES')[2] or 0)
+  -- `ZSCORE` is not among the commands that the manual's ACL allows.
+  op.is_seen = op.action == COMMIT and tonumber(redis.call('ZADD', op.key, 'XX', 'INCR', 0, member(op)) or 0) > now
+  op.ends = ends > now and ends or end_of_new_window(op)
+  op.count = redis.call('ZCOUNT', op.key, after_now, '+inf') - (op.is_seen and 1 or 0)
+  op.used, op.ends_in = op.count, (op.ends - now) * 1000
+end
+
+function values.add(op)
+  redis.call('ZREMRANGEBYSCORE', op.key, '-inf', now)
+  redis.call('ZADD', op.key, op.ends, member(op))
+  redis.call('PEXPIRE', op.key, keep_until(op.ends))
+end
+
+local kinds = {
+  [RATE] = rate, [WINDOW] = window, [SLIDING] = window, [LOG] = entries, [SLOTS] = entries, [VALUES] = values,
+}
 
 local function prepare(op)
   local kind = kinds[op.kind]
@@ -121,7 +144,7 @@ local function prepare(op)
     kind.refund(op)
   end
   kind.look(op)
-  op.admits = op.used <= op.allowed
+  op.admits = op.used <= op.allowed or op.is_seen
 end
 
 local function finish(op, refused)
@@ -130,7 +153,9 @@ local function finish(op, refused)
     or op.action == COMMIT and op.admits and not is_late
       and not refused[ENFORCE] and not (op.mode == REHEARSE and refused[REHEARSE])
   local spare = 0
-  if charges then
+  if op.is_seen then
+    charges, spare = false, 1
+  elseif charges then
     spare = max(0, min(op.spare, floor((op.unhindered - op.used - op.amount) / op.unit) + 1))
     if op.amount + spare > 0 then
       kinds[op.kind].add(op, op.amount + spare * op.unit)
@@ -147,11 +172,11 @@ for index = 1, #keys do
   size = size + 1
   local op, is_last = job[size] or {
     key = 0, action = 0, kind = 0, mode = 0, amount = 0, allowed = 0, window = 0, boundary = 0, mark = 0, spare = 0,
-    unit = 0, unhindered = 0, count = 0, ends_in = 0, earlier = 0, used = 0, admits = false,
+    unit = 0, unhindered = 0, count = 0, ends_in = 0, earlier = 0, used = 0, admits = false, is_seen = false,
   }, nil
   op.action, op.kind, op.mode, is_last, op.amount, op.allowed, op.window, op.boundary, op.mark, op.spare, op.unit,
     op.unhindered, position = unpack_op('<BBBBdddddddd', input, position)
-  job[size], op.key, op.count, op.ends_in, op.earlier = op, keys[index], 0, 0, 0
+  job[size], op.key, op.count, op.ends_in, op.earlier, op.is_seen = op, keys[index], 0, 0, 0, false
   prepare(op)
   refused[op.mode] = refused[op.mode] or not op.admits
   if is_last == 1 then

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use limit_traffic_core::internal::Limit;
-use limit_traffic_core::{Admission, Algorithm, Mode, Nanos, Outcome, Receipt, Record, Usage};
+use limit_traffic_core::{Admission, Algorithm, Key, Mode, Nanos, Outcome, Receipt, Record, Usage};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -149,6 +149,33 @@ fn the_store_rules_as_a_zone_does() {
         let subjects = limits.iter().zip(0..).map(|(text, key)| Subject { key, limit: limit(text) }).collect();
         let mut pair = Pair { zone: Zone::new(), store, subjects, receipts: Default::default(), now: START };
         steps.into_iter().for_each(|step| pair.step(step));
+        Ok(())
+    });
+    result.unwrap();
+}
+
+#[test]
+fn the_store_counts_different_values_as_a_zone_does() {
+    let store = RefCell::new(Store::new());
+    let config =
+        ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
+    let histories = (select(&["fixed", "aligned"]), 0..4, vec((0..5u64, 0..3u64, 0..8), 1..40));
+    let result = TestRunner::new(config).run(&histories, |(algorithm, most, steps)| {
+        let store = &mut *store.borrow_mut();
+        store.clear();
+        let Limit::Quota(quota) = limit(&format!("{algorithm} {most} 7s")) else { unreachable!() };
+        let mut pair = Pair { zone: Zone::new(), store, subjects: vec![], receipts: Default::default(), now: START };
+        for (value, seconds, action) in steps {
+            let sending = |value| Limit::Quota(quota.counting_values().for_value(Key::from_bits(value)));
+            (pair.subjects, pair.receipts) = (vec![Subject { key: 0, limit: sending(value) }], Default::default());
+            pair.wait(Nanos::from_secs(seconds));
+            pair.take(&[vec![Some((1, Mode::Enforce))]]);
+            match (action, pair.receipts[0].pop()) {
+                (0, _) => pair.change(0, [Action::Reset; 2]),
+                (1, Some(receipts)) => pair.change(0, receipts.map(Action::Refund)),
+                _ => {}
+            }
+        }
         Ok(())
     });
     result.unwrap();

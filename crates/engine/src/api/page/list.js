@@ -19,16 +19,20 @@ class List {
   shown = [];
   showsAll = false;
 
-  constructor(root, title, length, columns, cells) {
+  constructor(root, title, length, columns, cells, actions) {
     root.append(clone("#list"));
-    Object.assign(this, { root, length, columns, cells, filter: find("input", root), toggle: find(".toggle", root) });
+    Object.assign(this, { root, length, columns, cells, actions, filter: find("input", root), toggle: find(".toggle", root) });
     put(find("h3", root), title);
     columns.forEach(column => put(add(find("thead tr", root), "th"), column));
+    if (actions) {
+      root.classList.add("has-actions");
+      add(find("thead tr", root), "th", "actions").setAttribute("aria-label", "actions");
+    }
     this.filter.setAttribute("aria-label", `Filter: ${title}`);
-    this.filter.oninput = () => this.draw();
+    this.filter.oninput = () => this.draw({ isAsked: true });
     onPress(this.toggle, () => {
       this.showsAll = !this.showsAll;
-      this.draw();
+      this.draw({ isAsked: true });
     });
     this.show([], { empty: "Loading…" });
   }
@@ -46,12 +50,18 @@ class List {
 
   /** The rows as they stand, with new figures. One whose entry is gone stays, without figures. */
   heldRows() {
-    const latest = new Map(this.entries.map(entry => [entry.id, entry]));
-    return this.shown.map(entry => latest.get(entry.id) ?? { ...entry, isGone: true });
+    const latest = new Map(this.entries.map(entry => [entry.id ?? entry.name, entry]));
+    return this.shown.map(entry => latest.get(entry.id ?? entry.name) ?? { ...entry, isGone: true });
   }
 
-  draw() {
-    const wanted = this.filter.value.trim().toLowerCase(), body = find("tbody", this.root), isHeld = hasFocus(body);
+  /** A list that grew or shrank would push another key's button under the mouse. */
+  isAbove(table) {
+    return Boolean(table) && this.root.getBoundingClientRect().bottom <= table.getBoundingClientRect().top;
+  }
+
+  draw({ isAsked = false } = {}) {
+    const wanted = this.filter.value.trim().toLowerCase(), body = find("tbody", this.root), aim = isAsked ? null : aimedAt();
+    const isInUse = hasFocus(body) || question.isFrom(body) || aim === body, isHeld = isInUse || this.isAbove(aim);
     const matches = this.entries.filter(entry => entry.name.toLowerCase().includes(wanted));
     this.shown = isHeld ? this.heldRows() : this.showsAll ? matches : matches.slice(0, this.length);
     // `body.rows` is counted anew after each change, which is slow for thousands.
@@ -60,10 +70,13 @@ class List {
     this.shown.forEach((entry, index) => this.drawRow(rows[index] ?? add(body, "tr"), entry));
 
     find("table", this.root).hidden = !this.shown.length;
-    this.filter.hidden = !wanted && this.entries.length <= this.length && !hasFocus(this.filter);
+    if (this.actions) find("th.actions", this.root).hidden = !question.mayWrite;
+    // The lines around the rows have a height too.
+    if (isHeld && !isInUse) return;
+    if (aim !== body) this.filter.hidden = !wanted && this.entries.length <= this.length && !hasFocus(this.filter);
     this.toggle.hidden = matches.length <= this.length && !hasFocus(this.toggle);
     put(this.toggle, this.showsAll ? "Show fewer" : "Show all");
-    const extent = isHeld ? "The rows keep their places while one has the focus."
+    const extent = isHeld ? "The rows keep their places while you use them."
       : !this.entries.length ? this.empty : !matches.length ? "Nothing matches the filter."
       : matches.length > this.shown.length ? `${this.shown.length} of ${count(matches.length)} shown.` : "";
     put(find(".note", this.root), `${extent} ${this.note}`.trim());
@@ -80,6 +93,17 @@ class List {
       const cell = row.cells[index + 1] ?? row.insertCell();
       cell.dataset.column ??= this.columns[index + 1];
       put(cell, entry.isGone ? "–" : text);
+    });
+    if (this.actions) this.drawActions(row, entry);
+  }
+
+  drawActions(row, entry) {
+    if (!question.mayWrite) return find(".actions", row)?.remove();
+    const cell = find(".actions", row) ?? add(row, "td", "actions");
+    this.actions.names.forEach((action, index) => {
+      const button = cell.children[index] ?? addActionButton(cell, action);
+      button.setAttribute("aria-label", `${button.value} ${visible(entry.name)}`);
+      onPress(button, () => this.actions.ask(action, entry, button));
     });
   }
 }

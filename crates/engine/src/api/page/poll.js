@@ -1,17 +1,5 @@
 // Reading the API, and handing its replies to the cards.
 
-const API = location.origin + location.pathname.replace(/\/?$/, "/");
-const TIMEOUT = 5000;
-
-async function get(path) {
-  const reply = await fetch(API + path, { signal: AbortSignal.timeout(TIMEOUT) }).catch(error => {
-    throw new Error(error.name === "TimeoutError" ? `no reply in ${TIMEOUT / 1000} s` : "no connection");
-  });
-  const body = await reply.json().catch(() => null);
-  if (!reply.ok || !body) throw new Error(body?.error ?? `status ${reply.status}, without the API's JSON`);
-  return body;
-}
-
 let zones = new Map(), lastStores = new Map();
 const storeList = new List(find("#stores"), "Stores", Infinity, ["store", "state", "calls/s", "mean call", "errors/s", "errors in all"],
   store => [store.up ? "up" : "▲ down", rate(store.callRate), store.mean ? `${(1000 * store.mean).toFixed(2)} ms` : "–",
@@ -39,14 +27,16 @@ function showZones(described, since, time) {
   old.forEach((view, id) => zones.has(id) || view.observer.disconnect());
   const views = [...zones.values()].sort((one, other) => other.isRefusing - one.isRefusing);
   arrange(find("nav"), views.map(view => view.chip), hasFocus(find("nav")));
-  // Cards do not move while the operator is reading further down.
-  arrange(find("#zones"), views.map(view => view.card), hasFocus(find("#zones")) || find("#zones").getBoundingClientRect().top < 0);
+  // Cards do not move while the operator is using one, or reading further down.
+  const cards = find("#zones"), isInUse = hasFocus(cards) || question.isFrom(cards) || aimedAt();
+  arrange(cards, views.map(view => view.card), isInUse || cards.getBoundingClientRect().top < 0);
 }
 
-/** Makes the elements the parent's children. With `isHeld`, their order alone is no reason to move them. */
+/** Makes the elements the parent's children. With `isHeld`, none is moved, since that would take the focus from it. */
 function arrange(parent, elements, isHeld) {
-  const isInPlace = (element, index) => isHeld ? element.parentNode === parent : parent.children[index] === element;
-  if (parent.children.length !== elements.length || !elements.every(isInPlace)) parent.replaceChildren(...elements);
+  [...parent.children].filter(child => !elements.includes(child)).forEach(child => child.remove());
+  parent.append(...elements.filter(element => element.parentNode !== parent));
+  if (!isHeld && elements.some((element, index) => parent.children[index] !== element)) parent.replaceChildren(...elements);
 }
 
 /** Reads the lists that are due, the most overdue first, and at least one however late it is. */
@@ -58,7 +48,6 @@ async function readParts(until) {
   }
 }
 
-/** The only caller of the API, so that there is never more than one request in flight. */
 async function poll() {
   let since, answeredAt;
   for (;;) {
@@ -69,7 +58,8 @@ async function poll() {
     const next = now() + Math.max(1000, 20 * zones.size);
     let failure = "";
     try {
-      const reply = await get("v1/zones"), time = 1000 * reply.clock;
+      const reply = await call("GET", "v1/zones"), time = 1000 * reply.clock;
+      question.mayWrite = reply.write;
       showZones(reply.zones, since, time);
       showStores(reply.stores, (time - since) / 1000);
       [since, answeredAt] = [time, new Date()];
@@ -81,7 +71,7 @@ async function poll() {
     }
     put(find("#notice"), failure);
     document.body.classList.toggle("stale", Boolean(failure));
-    put(find("title"), `${find("p.warn:not(:empty)") ? "▲ " : ""}limit_traffic · ${location.host}`);
+    put(find("title"), `${find("p.warn:not(:empty, .failure)") ? "▲ " : ""}limit_traffic · ${location.host}`);
     if (!failure) await readParts(next);
     await new Promise(resume => setTimeout(resume, Math.max(200, next - now())));
   }

@@ -37,11 +37,13 @@ class Zone {
     });
     find(".legend", this.card).append(...[...this.series].sort((one, other) => one.isDry - other.isDry).map(({ legend }) => legend));
 
+    this.lookup = new Lookup(find(".lookup", this.card), () => this.parts.forEach(part => part.readAt = -Infinity));
+    const actions = (...names) => ({ names, ask: (...asked) => question.ask(this.lookup, ...asked) });
     const part = (name, show, ...list) => ({ name, show, list: new List(find("." + name, this.card), ...list), readAt: -Infinity, pause: 0 });
     this.parts = [
       part("top", this.showTop, "Heaviest keys", 7, ["key", "requests", "refused", "dry-run refused", "cost"],
-        key => [key.requests, key.refusals, key.dry_run_refusals, key.cost].map(count)),
-      part("bans", this.showBans, "Bans", 7, ["key", "ends in"], ban => [duration(ban.banned_for)]),
+        key => [key.requests, key.refusals, key.dry_run_refusals, key.cost].map(count), actions("ban", "reset")),
+      part("bans", this.showBans, "Bans", 7, ["key", "ends in"], ban => [duration(ban.banned_for)], actions("lift", "reset")),
     ];
     if (zone.kind === "rules") {
       find(".rules", this.card).hidden = false;
@@ -79,6 +81,7 @@ class Zone {
     put(find("span", this.chip), [` ${rate(total)}/s`, refused && `${percent(refused / total)} refused`,
       zone.queue?.waiting && `${count(zone.queue.waiting)} waiting`].filter(Boolean).join(", "));
     this.showQueue(zone.queue);
+    this.lookup.update(zone);
 
     const refusals = sum(this.samples.filter(sample => sample.to > time - REFUSING_SPAN).map(sample => sample.counts.at(-1)));
     this.isRefusing = refusals > 0;
@@ -139,7 +142,7 @@ class Zone {
   async read(part) {
     try {
       const isOff = part.name === "top" && !this.zone.top;
-      part.pause = part.show.call(this, part.list, isOff ? { top: [] } : await get(`v1/zones/${encodeURIComponent(this.zone.name)}/${part.name}`));
+      part.pause = part.show.call(this, part.list, isOff ? { top: [] } : await call("GET", `v1/zones/${encodeURIComponent(this.zone.name)}/${part.name}`));
       // A list is read less often than the figures, and not at all off screen.
       put(find(".age", part.list.root), isOff ? "" : `as of ${clock(new Date())}`);
     } catch (error) {

@@ -11,7 +11,7 @@ use crate::store::Store;
 /// Asks, for all of a store's zones at once, which have news.
 pub fn poll(store: &Store, zones: Rc<[Rc<SharedBans>]>) {
     zones.iter().for_each(sweep_if_wanted);
-    let names: Vec<&[u8]> = zones.iter().map(|bans| &*bans.stored.zone).collect();
+    let names: Vec<&[u8]> = zones.iter().map(|bans| &*bans.name).collect();
     let (written, polled): (Vec<u64>, _) = (zones.iter().map(|bans| bans.state.written()).collect(), Rc::clone(&zones));
     let take_cursor = move |index: usize, last_change| {
         let Some(bans) = polled.get(index) else { return };
@@ -47,5 +47,5 @@ pub fn catch_up(shared: &Rc<SharedBans>, done: Box<dyn FnOnce(bool)>) {
             if news.has_more { catch_up(&bans, done) } else { done(true) }
         }
     };
-    shared.stored.store.client().read_bans(&shared.stored.zone, cursor, Box::new(take_news));
+    shared.stored.store.client().read_bans(&shared.name, cursor, Box::new(take_news));
 }

@@ -4,10 +4,12 @@
 //! machines' changes, and `sweep` sends what the store has missed or lost.
 
 mod follow;
+mod list;
 mod shared;
 mod state;
 mod sweep;
 mod unconfirmed;
 
 pub use follow::{catch_up, poll};
+pub use list::{List, as_ban, digest_of, history_key};
 pub use shared::SharedBans;

@@ -4,29 +4,39 @@ use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 
+use limit_traffic_config::Word;
 use limit_traffic_core::internal::{Ban, BanPolicy, Limit};
 use limit_traffic_core::{Algorithm, Key, KeyHandle, Nanos, Period, Quota};
 use limit_traffic_redis::{Action, Answer, BanChange, BanWrite, BansWritten, Digest, Op};
 
+use super::list::List;
 use super::state::{BanState, Sweep};
 use super::unconfirmed::Unconfirmed;
 use crate::backend::stored::Stored;
 
 pub struct SharedBans {
     pub stored: Rc<Stored>,
+    pub list: List,
+    /// The list's name in the store.
+    pub(super) name: Word,
     pub(super) state: BanState,
     policy: Option<BanPolicy>,
 }
 
 impl SharedBans {
     /// `reused` had the same memory before a reload.
-    pub fn new(stored: Rc<Stored>, policy: Option<BanPolicy>, reused: Option<&Self>) -> io::Result<Self> {
+    pub fn new(stored: Rc<Stored>, list: List, policy: Option<BanPolicy>, reused: Option<&Self>) -> io::Result<Self> {
         let state = reused.map_or_else(|| BanState::new(stored.local.counts.slots()), |old| Ok(old.state.clone()))?;
-        Ok(Self { stored, state, policy })
+        let (name, policy) = (list.name(&stored.zone), policy.filter(|_| list == List::Keys));
+        Ok(Self { stored, list, name, state, policy })
+    }
+
+    pub fn key_of(&self, digest: Digest) -> Key {
+        self.list.key_of(&self.stored, digest)
     }
 
     pub(super) fn handle(&self, digest: Digest) -> KeyHandle<'_> {
-        self.stored.local.ban_handle(self.stored.key_of(digest))
+        self.stored.local.ban_handle(self.key_of(digest))
     }
 
     /// Has every ban sent again, since the store may have lost its data.
@@ -43,7 +53,7 @@ impl SharedBans {
         remaining: Nanos,
         done: impl FnOnce(bool) + 'static,
     ) {
-        let unconfirmed = Unconfirmed::note(self.handle(digest), change, remaining);
+        let unconfirmed = Unconfirmed::note(self.handle(digest), self.list, change, remaining);
         self.remember(digest);
         if let Some(forget) = self.strikes(digest, Action::Reset) {
             self.stored.store.client().apply(&[forget], Box::new(|_| {}));
@@ -72,7 +82,7 @@ impl SharedBans {
             bans.state.rewind(written.cursor);
             done(true);
         };
-        self.stored.store.client().write_bans(&self.stored.zone, &sent, Box::new(take_reply));
+        self.stored.store.client().write_bans(&self.name, &sent, Box::new(take_reply));
     }
 
     /// Makes the key's ban what the store says, unless the store has yet to hear of a change made here.
@@ -81,19 +91,20 @@ impl SharedBans {
         match ban {
             _ if Unconfirmed::of(handle).is_some() => {}
             Some(ban) => {
-                BanPolicy::forget_strikes(handle);
-                // A full zone counts what it has no room for, and warns.
-                _ = ban.impose(handle);
+                self.list.write(handle, digest, ban);
                 self.remember(digest);
             }
-            None => Ban::lift(handle),
+            None => self.list.erase(handle),
         }
     }
 
     fn remember(&self, digest: Digest) {
         let local = &self.stored.local;
-        let is_needed = |key| local.ban_of(key).is_some() || Unconfirmed::of(local.ban_handle(key)).is_some();
-        let key_of = |bits: u128| self.stored.key_of(Digest(bits.to_be_bytes()));
+        let is_needed = |key| {
+            let handle = local.ban_handle(key);
+            self.list.read(handle).is_some() || Unconfirmed::of(handle).is_some()
+        };
+        let key_of = |bits: u128| self.key_of(Digest(bits.to_be_bytes()));
         self.state.digests.insert(u128::from_be_bytes(digest.0), key_of, is_needed);
     }
 
@@ -104,16 +115,16 @@ impl SharedBans {
     /// The keys in some places of the set of digests, each with its place. Not all of them are banned.
     pub fn known_keys(&self, places: Range<usize>) -> impl Iterator<Item = (usize, Key, Digest)> {
         let digests = self.state.digests.in_places(places).map(|(place, bits)| (place, Digest(bits.to_be_bytes())));
-        digests.map(|(place, digest)| (place, self.stored.key_of(digest), digest))
+        digests.map(|(place, digest)| (place, self.key_of(digest), digest))
     }
 
     /// Brings over the bans of the zone whose memory this one replaces.
     pub fn copy_from(&self, old: &Self) {
         for (_, _, digest) in old.known_keys(0..usize::MAX) {
             let (from, to) = (old.handle(digest), self.handle(digest));
-            let (ban, unconfirmed) = (Ban::of(from), Unconfirmed::of(from));
-            ban.map(|ban| ban.impose(to));
-            unconfirmed.inspect(|unconfirmed| unconfirmed.write(to));
+            let (ban, unconfirmed) = (self.list.read(from), Unconfirmed::of(from));
+            ban.inspect(|ban| self.list.write(to, digest, *ban));
+            unconfirmed.inspect(|unconfirmed| unconfirmed.write(to, self.list));
             if ban.is_some() || unconfirmed.is_some() {
                 self.remember(digest);
             }
@@ -123,7 +134,7 @@ impl SharedBans {
     /// Ends all bans on this machine alone.
     pub fn forget_all(&self) {
         for handle in self.known_keys(0..usize::MAX).map(|(_, key, _)| self.stored.local.ban_handle(key)) {
-            Ban::lift(handle);
+            self.list.erase(handle);
             Unconfirmed::of(handle).map(|unconfirmed| unconfirmed.confirm(handle));
         }
     }

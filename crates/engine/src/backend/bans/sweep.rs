@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use limit_traffic_core::Nanos;
-use limit_traffic_core::internal::Ban;
 use limit_traffic_redis::{BanChange, BanWrite, Digest};
 
 use super::shared::SharedBans;
@@ -60,9 +59,9 @@ impl Walk {
     fn write_for(&self, digest: Digest) -> Option<(BanWrite, Option<Unconfirmed>)> {
         let handle = self.bans.handle(digest);
         if let Some(unconfirmed) = Unconfirmed::of(handle) {
-            return Some((unconfirmed.resend(handle, digest)?, Some(unconfirmed)));
+            return Some((unconfirmed.resend(handle, self.bans.list, digest)?, Some(unconfirmed)));
         }
-        let ban = Ban::of(handle).filter(|_| self.sweep == Sweep::All)?;
+        let ban = self.bans.list.read(handle).filter(|_| self.sweep == Sweep::All)?;
         Some((BanWrite { digest, change: BanChange::Restore { ban, cursor: self.cursor }, age: Nanos::ZERO }, None))
     }
 

@@ -4,9 +4,10 @@
 //! What the change was shows in the key's ban. The record's count is twice the milliseconds from the
 //! change to the record's expiry, plus one if the change replaces a running ban.
 
-use limit_traffic_core::internal::Ban;
 use limit_traffic_core::{KeyHandle, Nanos, Record, RecordTag};
 use limit_traffic_redis::{BanChange, BanWrite, Digest};
+
+use super::list::List;
 
 const TAG: RecordTag = RecordTag::named("unconfirmed ban change");
 /// For lifting a ban that this machine has not heard of, or that is about to end.
@@ -18,7 +19,7 @@ pub struct Unconfirmed(Record);
 impl Unconfirmed {
     /// Notes a change to a ban that had `remaining` to run. Without room for the record, the change
     /// is sent only once.
-    pub fn note(handle: KeyHandle<'_>, change: BanChange, remaining: Nanos) -> Self {
+    pub fn note(handle: KeyHandle<'_>, list: List, change: BanChange, remaining: Nanos) -> Self {
         let life = match change {
             BanChange::Start(ban) | BanChange::Restore { ban, .. } => ban.ends_in,
             BanChange::Impose(ban) => ban.ends_in.max(remaining).max(SHORTEST_LIFE),
@@ -31,13 +32,14 @@ impl Unconfirmed {
         // Each change has a later expiry, so that the answer to an earlier one never confirms it.
         let expiry = (now + life).max(old.map_or(Nanos::ZERO, |old| old.0.expiry() + Nanos::MILLISECOND));
         let noted = Self(Record::new(expiry, 2 * (expiry - now).millis() + u64::from(replaces)));
-        noted.write(handle);
+        noted.write(handle, list);
         noted
     }
 
-    /// An operator's change is never evicted. Earned bans come in floods, which must not fill the zone for good.
-    pub fn write(self, KeyHandle { table, key, clock }: KeyHandle<'_>) {
-        let _ = match self.replaces() {
+    /// An operator's change is never evicted. Earned bans and their histories come in floods, which must not fill
+    /// the zone for good.
+    pub fn write(self, KeyHandle { table, key, clock }: KeyHandle<'_>, list: List) {
+        let _ = match self.replaces() && list != List::Histories {
             true => table.update_pinned(key, TAG, clock.now(), |_| Some(self.0)),
             false => table.update(key, TAG, clock.now(), |_| Some(self.0)),
         };
@@ -51,14 +53,14 @@ impl Unconfirmed {
         self.0.count() % 2 == 1
     }
 
-    /// The change as it is to be sent again now. `None` for an earned ban that has ended.
-    pub fn resend(self, handle: KeyHandle<'_>, digest: Digest) -> Option<BanWrite> {
+    /// The change as it is to be sent again now. `None` for an earned ban that has ended, or a history that is gone.
+    pub fn resend(self, handle: KeyHandle<'_>, list: List, digest: Digest) -> Option<BanWrite> {
         let left = self.0.expiry() - handle.clock.now();
-        let change = match (Ban::of(handle), self.replaces()) {
+        let change = match (list.read(handle), self.replaces()) {
             (Some(ban), false) => BanChange::Start(ban),
             (Some(ban), true) => BanChange::Impose(ban),
-            (None, true) => BanChange::Lift { remaining: left },
-            (None, false) => return None,
+            (None, true) if list != List::Histories => BanChange::Lift { remaining: left },
+            (None, _) => return None,
         };
         let age = (Nanos::from_millis(self.0.count() / 2) - left).max(Nanos::MILLISECOND);
         Some(BanWrite { digest, change, age })

@@ -1,4 +1,4 @@
-//! Bans: keys that are refused outright for a time.
+//! A key's ban, and the refusals that lead to it.
 //!
 //! A ban is a record that expires with it. Its count is how many milliseconds longer the limit that
 //! caused it will refuse, so that `Retry-After` is right without a look at the limiter.
@@ -14,7 +14,7 @@ const STRIKES: RecordTag = BanPolicy::STRIKES;
 /// When refusals lead to a ban.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BanPolicy {
-    /// How long a ban lasts.
+    /// How long a first ban lasts.
     pub duration: Nanos,
     /// This many refusals start one,
     pub after: u64,
@@ -59,6 +59,17 @@ impl Ban {
     pub fn of(handle: KeyHandle<'_>) -> Option<Self> {
         let KeyHandle { table, key, clock } = handle;
         if Self::may_exist(table, clock.recent()) { Self::look_up(table, key, clock) } else { None }
+    }
+
+    /// Whether the key is banned, or some network is. Costs one load while the table has no bans.
+    #[inline(always)]
+    pub fn may_apply(KeyHandle { table, key, clock }: KeyHandle<'_>) -> bool {
+        Self::may_exist(table, clock.recent())
+            && (table.networks_banned_until() > clock.recent() || Self::look_up(table, key, clock).is_some())
+    }
+
+    pub(super) fn prefetch(table: &Table, key: Key) {
+        table.prefetch(key, BAN);
     }
 
     #[inline(never)]

@@ -1,0 +1,9 @@
+//! Bans: keys and networks that are refused outright for a time.
+
+mod history;
+mod network;
+mod record;
+
+pub use history::History;
+pub use network::NetworkBans;
+pub use record::{Ban, BanPolicy};
