@@ -21,14 +21,9 @@ from .server import Server, running
 
 SHORT_RUN = 2_000
 LONG_RUN = 12_000
-CALLGRIND = (
-    "valgrind",
-    "--quiet",
-    "--tool=callgrind",
-    "--dump-instr=yes",
-    # Leaves nginx's start and exit out of the profile.
-    "--toggle-collect=ngx_process_events_and_timers",
-)
+CALLGRIND = ("valgrind", "--quiet", "--tool=callgrind", "--dump-instr=yes")
+# Leaves nginx's start and exit out of the profile. With it, `OnDemand` would count nothing.
+EVENT_LOOP_ONLY = "--toggle-collect=ngx_process_events_and_timers"
 
 Run = Callable[[Sequence[str], int], None]
 """Runs nginx under the command given, and sends it that many requests."""
@@ -102,12 +97,13 @@ def _per_request(setup: Setup, variant: Variant, limits: Limits, keys: int) -> t
 def _profile(run: Run, requests: int) -> bytes:
     with tempfile.TemporaryDirectory() as directory:
         profile = Path(directory, "callgrind.out")
-        run([*CALLGRIND, f"--callgrind-out-file={profile}"], requests)
+        run([*CALLGRIND, EVENT_LOOP_ONLY, f"--callgrind-out-file={profile}"], requests)
         return profile.read_bytes()
 
 
 def _total(profile: bytes) -> int:
-    total = re.search(rb"^(?:summary|totals): ([1-9]\d*)", profile, re.MULTILINE)
+    # The `summary` line is wrong once instrumentation has been switched off and on again.
+    total = re.search(rb"^totals: ([1-9]\d*)", profile, re.MULTILINE)
     if total is None:
         raise BenchError("callgrind counted nothing")
     return int(total[1])

@@ -19,7 +19,7 @@ class Pace:
 
 
 FLOOD = Pace(per_second=2_000, at_once=32)
-GOOD = Pace(per_second=100, at_once=32)
+GOOD = Pace(per_second=50, at_once=32)
 
 
 def alone(site: Site, seconds: float) -> list[float]:
