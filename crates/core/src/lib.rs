@@ -119,7 +119,7 @@ pub use RecordTag as Meaning;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::adaptive::{Bounds, Estimates, Probe, Sample};
-    pub use crate::ban::{Ban, BanPolicy, History, NetworkBans};
+    pub use crate::ban::{Ban, BanPolicy, History, NetworkBans, NetworkFilter};
     pub use crate::combine::decide_together;
     pub use crate::decidable::Decidable;
     pub use crate::digests::Digests;

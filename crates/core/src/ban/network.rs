@@ -13,7 +13,8 @@ use std::{array, iter};
 
 use ipnet::IpNet;
 
-use super::record::Ban;
+use super::filter::NetworkFilter;
+use super::record::{BAN, Ban};
 use crate::{Clock, Full, Key, KeyHandle, Nanos, Record, RecordTag, Table};
 
 const BAND: u32 = 16;
@@ -34,15 +35,16 @@ struct Address {
 #[derive(Clone, Copy)]
 pub struct NetworkBans<'a> {
     table: &'a Table,
+    filter: &'a NetworkFilter,
     clock: &'a dyn Clock,
     /// A client must not be able to work out a network whose key is that of another.
     salt: RecordTag,
 }
 
 impl<'a> NetworkBans<'a> {
-    /// Those of `table`.
-    pub fn of(table: &'a Table, clock: &'a dyn Clock) -> Self {
-        Self { table, clock, salt: MARKER.with(table.key(b"\0networks").bits()) }
+    /// Those of `table`, whose own filter is given.
+    pub fn of(table: &'a Table, filter: &'a NetworkFilter, clock: &'a dyn Clock) -> Self {
+        Self { table, filter, clock, salt: MARKER.with(table.key(b"\0networks").bits()) }
     }
 
     /// False if the table surely has none. Costs one load.
@@ -71,9 +73,12 @@ impl<'a> NetworkBans<'a> {
         let now = self.clock.now();
         let end = Record::new(now + ban.ends_in, 0).expiry();
         let start = length.saturating_sub(1) / BAND * BAND;
+        let marker = self.key_at(address, start);
+        self.filter.insert(marker.fingerprint(MARKER));
+        self.filter.insert(key.fingerprint(BAN));
 
         // The ban comes last, so that none is ever listed that a request could not find.
-        self.table.update_pinned(self.key_at(address, start), MARKER, now, |marker| {
+        self.table.update_pinned(marker, MARKER, now, |marker| {
             let lengths = if marker.is_live(now) { marker.count() } else { 0 };
             Some(Record::new(marker.expiry().max(end), lengths | 1 << (length - start)))
         })?;
@@ -82,7 +87,7 @@ impl<'a> NetworkBans<'a> {
             let renew = |old: Record| Some(Record::new(old.expiry().max(end), count));
             self.table.update_pinned(key, NAME.with(part as u64), now, renew)?;
         }
-        ban.impose(self.handle(key))
+        ban.impose(self.handle(key)).inspect(|_| self.filter.follow(self.table.count_network_change()))
     }
 
     /// Ends the ban with this key. Its marker stays until the ban would have ended, since others may share it.
@@ -103,19 +108,21 @@ impl<'a> NetworkBans<'a> {
     pub fn covering(self, network: IpNet) -> Option<(IpNet, Ban)> {
         let (address, longest) = (Address::from(network.addr()), u32::from(network.prefix_len()));
         let bands = self.table.network_bands() >> address.first_band() & ((1 << IPV6_BANDS) - 1);
-        let markers = ones(bands).map(|band| (band * BAND, self.key_at(address, band * BAND)));
-        // Each read misses the processor's cache in a large table, and misses that overlap cost little more than one.
-        markers.clone().for_each(|(_, key)| self.table.prefetch(key, MARKER));
-
-        let now = self.clock.recent();
+        let (now, is_filtered) = (self.clock.recent(), self.filter.is_current(self.table));
+        let candidate = |length, tag| {
+            Some(self.key_at(address, length)).filter(|key| !is_filtered || self.filter.may_have(key.fingerprint(tag)))
+        };
         let mut found: Option<(u32, Ban)> = None;
-        for (start, key) in markers {
-            let marker = Some(self.table.read(key, MARKER)).filter(|marker| marker.is_live(now));
-            let lengths = ones(marker.map_or(0, Record::count)).map(|offset| start + offset);
-            let keys = lengths.filter(|length| *length <= longest).map(|length| (length, self.key_at(address, length)));
-            keys.clone().for_each(|(_, key)| Ban::prefetch(self.table, key));
-            let bans = keys.filter_map(|(length, key)| Some((length, Ban::of(self.handle(key))?)));
-            found = bans.chain(found).max_by_key(|(_, ban)| ban.ends_in);
+        for start in ones(bands).map(|band| band * BAND) {
+            let marker = candidate(start, MARKER).map(|key| self.table.read(key, MARKER)).filter(|it| it.is_live(now));
+            for length in ones(marker.map_or(0, Record::count)).map(|offset| start + offset) {
+                if let Some(ban) = candidate(length, BAN).and_then(|key| Ban::of(self.handle(key)))
+                    && length <= longest
+                    && found.is_none_or(|(_, other)| other.ends_in <= ban.ends_in)
+                {
+                    found = Some((length, ban));
+                }
+            }
         }
         found.and_then(|(length, ban)| Some((IpNet::new(network.addr(), length as u8).ok()?.trunc(), ban)))
     }
@@ -147,7 +154,7 @@ impl Address {
 }
 
 /// The positions of the bits that are set.
-fn ones(bits: u64) -> impl Iterator<Item = u32> + Clone {
+fn ones(bits: u64) -> impl Iterator<Item = u32> {
     let without_lowest = |bits: &u64| Some(bits & bits.wrapping_sub(1));
     iter::successors(Some(bits), without_lowest).take_while(|bits| *bits != 0).map(u64::trailing_zeros)
 }

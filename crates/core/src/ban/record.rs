@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::table::Class;
 use crate::{Clock, Full, Key, KeyHandle, Nanos, Record, RecordTag, Table};
 
-const BAN: RecordTag = RecordTag::named("ban");
+pub(super) const BAN: RecordTag = RecordTag::named("ban");
 const STRIKES: RecordTag = BanPolicy::STRIKES;
 
 /// When refusals lead to a ban.
@@ -66,10 +66,6 @@ impl Ban {
     pub fn may_apply(KeyHandle { table, key, clock }: KeyHandle<'_>) -> bool {
         Self::may_exist(table, clock.recent())
             && (table.networks_banned_until() > clock.recent() || Self::look_up(table, key, clock).is_some())
-    }
-
-    pub(super) fn prefetch(table: &Table, key: Key) {
-        table.prefetch(key, BAN);
     }
 
     #[inline(never)]

@@ -136,6 +136,15 @@ impl Table {
         self.header().networks_banned_until.fetch_max(until.0, SeqCst);
     }
 
+    pub(crate) fn network_changes(&self) -> u64 {
+        self.header().network_changes.load(SeqCst)
+    }
+
+    /// Returns the count before it.
+    pub(crate) fn count_network_change(&self) -> u64 {
+        self.header().network_changes.fetch_add(1, SeqCst)
+    }
+
     pub(crate) fn note_overflow(&self) -> Full {
         self.header().overflows.fetch_add(1, Relaxed);
         Full

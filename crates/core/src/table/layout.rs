@@ -64,7 +64,9 @@ pub(super) struct Header {
     /// The same for bans of networks, and a bit for each band of prefix lengths that has had one.
     pub(super) networks_banned_until: AtomicU64,
     pub(super) network_bands: AtomicU64,
-    _unused: [AtomicU64; 3],
+    /// It grows after each such ban has been written.
+    pub(super) network_changes: AtomicU64,
+    _unused: [AtomicU64; 2],
     pub(super) tickets: AtomicU64,
     pub(super) evictions: AtomicU64,
     pub(super) overflows: AtomicU64,

@@ -68,9 +68,6 @@ impl Table {
         let table = self.clone().on_full(OnFull::Evict);
         let lost_before = table.evictions() + table.overflows();
         let (old_now, now) = (old_now.floor(), now.floor());
-        if old.networks_banned_until() > old_now {
-            table.note_network_ban(old.networks_banned_until() - old_now + now, old.network_bands());
-        }
         for slot in old.live(0..old.slots(), old_now).filter(|slot| !slot.record().never_expires()) {
             let record = Record::new(slot.record().expiry() - old_now + now, slot.record().count());
             if slot.class() == Class::Ban {
@@ -81,6 +78,10 @@ impl Table {
             while progress(entry.record()) < progress(record)
                 && entry.publish(slot.with_record(record), now) == Ok(false)
             {}
+        }
+        if old.networks_banned_until() > old_now {
+            table.note_network_ban(old.networks_banned_until() - old_now + now, old.network_bands());
+            table.count_network_change();
         }
         table.evictions() + table.overflows() - lost_before
     }

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
-use limit_traffic_core::internal::{Ban, NetworkBans};
+use limit_traffic_core::internal::{Ban, NetworkBans, NetworkFilter};
 use limit_traffic_core::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -36,7 +36,8 @@ proptest! {
         changes in vec((network(), 0..20u64), 1..30), addresses in vec(address(), 20), later in 0..20u64,
     ) {
         let (table, mut ends) = (table(), std::collections::BTreeMap::new());
-        let bans = NetworkBans::of(&table, &START);
+        let filter = NetworkFilter::new().unwrap();
+        let bans = NetworkBans::of(&table, &filter, &START);
         for (network, seconds) in changes {
             let had_none = ends.insert(network, seconds).is_none_or(|earlier| earlier == 0);
             match seconds {
@@ -49,8 +50,10 @@ proptest! {
         copy.absorb(&table, START + secs(later), now);
         ends.retain(|_, end| *end > later);
 
-        for (table, now) in [(&table, START + secs(later)), (&copy, now)] {
-            let bans = NetworkBans::of(table, &now);
+        let (stale, refreshed) = (NetworkFilter::new().unwrap(), NetworkFilter::new().unwrap());
+        refreshed.refresh(&copy, now);
+        for (table, filter, now) in [(&table, &filter, START + secs(later)), (&copy, &stale, now), (&copy, &refreshed, now)] {
+            let bans = NetworkBans::of(table, filter, &now);
             for address in &addresses {
                 let expected = ends.iter().filter(|(network, _)| network.contains(address)).map(|(_, end)| *end).max();
                 let found = bans.covering((*address).into()).filter(|_| NetworkBans::may_exist(table, now));
@@ -67,7 +70,8 @@ proptest! {
 #[test]
 fn a_network_is_covered_only_by_bans_as_wide_as_itself() {
     let table = table();
-    let bans = NetworkBans::of(&table, &START);
+    let filter = NetworkFilter::new().unwrap();
+    let bans = NetworkBans::of(&table, &filter, &START);
     bans.impose(net("10.1.0.0/24"), ban_for(secs(5))).unwrap();
     assert_eq!(bans.covering(net("10.1.0.0/16")), None);
     assert_eq!(bans.covering(net("10.1.0.128/25")), Some((net("10.1.0.0/24"), ban_for(secs(5)))));
@@ -77,7 +81,8 @@ fn a_network_is_covered_only_by_bans_as_wide_as_itself() {
 fn a_flood_of_keys_does_not_hide_a_ban() {
     let mut client = Client::of(&Table::new(1 << 14, SECRET).unwrap(), 0);
     let table = client.table.clone();
-    let bans = NetworkBans::of(&table, &START);
+    let filter = NetworkFilter::new().unwrap();
+    let bans = NetworkBans::of(&table, &filter, &START);
     bans.impose(net("2001:db8:1:2::/63"), ban_for(secs(5))).unwrap();
     (0..20_000).for_each(|number| _ = client.numbered(number).request(&quota(1, "1d", Algorithm::Fixed)));
     assert!(bans.covering(net("2001:db8:1:3::9/128")).is_some());
@@ -86,7 +91,8 @@ fn a_flood_of_keys_does_not_hide_a_ban() {
 #[test]
 fn the_records_of_a_network_keep_their_form_in_state_files() {
     let table = table();
-    let bans = NetworkBans::of(&table, &START);
+    let filter = NetworkFilter::new().unwrap();
+    let bans = NetworkBans::of(&table, &filter, &START);
     bans.impose(net("203.0.113.0/24"), ban_for(secs(5))).unwrap();
     let mut fingerprints: Vec<_> = table.fingerprints(START).collect();
     fingerprints.sort();

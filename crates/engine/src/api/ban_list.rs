@@ -32,7 +32,7 @@ pub async fn reply(zone: &Zone, pace: &Pace) -> Reply {
     }
     longest.sort_unstable_by_key(|(_, ends_in)| Reverse(*ends_in));
     let entries = longest.into_iter().take(MOST_LISTED).map(|(id, ends_in)| {
-        if let Some(network) = zone.backend.local().network_bans().network(id.key) {
+        if let Some(network) = zone.backend.local().network_bans().and_then(|bans| bans.network(id.key)) {
             return network::describe(zone, network, id, Some(ends_in));
         }
         let label = zone.stats.as_ref().and_then(|stats| stats.ban_label(id.key));

@@ -79,7 +79,7 @@ impl Subject {
     pub fn describe(&self, zone: &Zone) -> Value {
         let (mut state, local) = (describe(zone, self.id.number(), self.label()), zone.backend.local());
         let own = local.ban_of(self.id.key).map(|ban| ban.ends_in);
-        let wider = self.network.and_then(|network| local.network_bans().covering(network));
+        let wider = self.network.and_then(|network| local.network_bans()?.covering(network));
         let wider = wider.filter(|(_, ban)| Some(ban.ends_in) > own);
         state["banned_for"] = wider.map(|(_, ban)| ban.ends_in).or(own).map(seconds).into();
         if let Some((network, _)) = wider {

@@ -76,7 +76,7 @@ impl Backend {
     /// The name of a network's ban. `None` if the store cannot hold such a network.
     pub fn identify_network(&self, network: IpNet) -> Option<KeyId> {
         let digest = if self.stored().is_some() { Some(bans::digest_of(network)?) } else { None };
-        Some(KeyId { key: self.local().network_bans().key(network), digest })
+        Some(KeyId { key: self.local().network_bans()?.key(network), digest })
     }
 
     /// Does as [`ban`](Self::ban) for a network, whose `id` is given too.
@@ -87,21 +87,22 @@ impl Backend {
         done: impl FnOnce(Result<(), Failure>) + 'static,
     ) -> Result<bool, Failure> {
         let remaining = self.local().ban_remaining(id.key);
-        let is_new = self.local().network_bans().impose(network, ban).map_err(|_| Failure::Full)?;
+        let is_new =
+            self.local().network_bans().and_then(|bans| bans.impose(network, ban).ok()).ok_or(Failure::Full)?;
         self.share(List::Networks, id.digest, BanChange::Impose(ban), remaining, done);
         Ok(is_new)
     }
 
     pub fn lift_network_ban(&self, id: KeyId, done: impl FnOnce(Result<(), Failure>) + 'static) {
         let remaining = self.local().ban_remaining(id.key);
-        self.local().network_bans().lift(id.key);
+        self.local().network_bans().inspect(|bans| bans.lift(id.key));
         self.share(List::Networks, id.digest, BanChange::Lift { remaining }, remaining, done);
     }
 
     /// The network, if `id` is what a list shows for the ban of one.
     pub fn network_named(&self, id: KeyId) -> Option<IpNet> {
         let key = self.list(List::Networks).zip(id.digest).map_or(id.key, |(bans, digest)| bans.key_of(digest));
-        self.local().network_bans().network(key)
+        self.local().network_bans()?.network(key)
     }
 
     fn share(

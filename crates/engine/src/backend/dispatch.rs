@@ -175,7 +175,9 @@ impl Backend {
 
     /// Does what is due in this worker, at each tick.
     pub fn keep_up(&self) {
-        self.leases().inspect(|leases| leases.hand_back(self.local().runtime.now()));
+        let (local, now) = (self.local(), self.local().runtime.now());
+        self.leases().inspect(|leases| leases.hand_back(now));
+        local.network_filter.as_ref().inspect(|filter| filter.refresh(&local.counts, now));
     }
 
     /// Keeps the bans of those `backends` that use `store` in step with it. Call it at each tick.

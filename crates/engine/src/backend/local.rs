@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use limit_traffic_core::internal::{Ban, Ledger, Limit, NetworkBans};
+use limit_traffic_core::internal::{Ban, Ledger, Limit, NetworkBans, NetworkFilter};
 use limit_traffic_core::{Clock, Key, KeyHandle, Limiter, Nanos, Outcome, Receipt, Table};
 
 use crate::runtime::Runtime;
@@ -14,6 +14,8 @@ pub struct Local {
     pub slots: Table,
     /// Which worker holds which conn slot.
     pub ledger: Option<Ledger>,
+    /// It belongs to `counts`. Only a zone whose key is an address has one.
+    pub network_filter: Option<NetworkFilter>,
     pub runtime: Rc<dyn Runtime>,
 }
 
@@ -36,8 +38,9 @@ impl Local {
         Ban::of(self.ban_handle(key))
     }
 
-    pub fn network_bans(&self) -> NetworkBans<'_> {
-        NetworkBans::of(&self.counts, &*self.runtime)
+    /// `None` unless the zone's key is an address.
+    pub fn network_bans(&self) -> Option<NetworkBans<'_>> {
+        self.network_filter.as_ref().map(|filter| NetworkBans::of(&self.counts, filter, &*self.runtime))
     }
 
     /// How long the key's ban has left, if it has one.

@@ -20,6 +20,6 @@ pub fn covering<'r>(host: impl Host<'r>, entry: &PlanEntry, text: &[u8]) -> Opti
 fn find<'r>(host: impl Host<'r>, entry: &PlanEntry, form: AddressForm, text: &[u8]) -> Option<Ban> {
     // Such a key has lost the bits that a longer prefix needs.
     let address = if form == AddressForm::Network { host.address() } else { address::in_key(form, text) };
-    let bans = NetworkBans::of(&entry.zone.backend.local().counts, &host);
+    let bans = entry.zone.backend.local().network_bans()?;
     bans.covering(IpAddr::to_canonical(&address?).into()).map(|(_, ban)| ban)
 }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use limit_traffic_config::{LimitDirective, QueuedLimit, ZoneConfig, ZoneSpec};
 use limit_traffic_core::Table;
-use limit_traffic_core::internal::{Bounds, Ledger, Shared};
+use limit_traffic_core::internal::{Bounds, Ledger, NetworkFilter, Shared};
 use limit_traffic_system::{StateFile, StateFileError, random_secret};
 
 use super::parts::{Upkeep, Zone};
@@ -110,7 +110,8 @@ impl Zone {
         let upkeep = same_tables.map_or_else(|| Shared::zeroed(Upkeep::WORDS), |old| Ok(old.upkeep.clone()))?;
         let earlier_stats = previous.and_then(|old| old.stats.as_ref());
         let stats = keeps_stats.then(|| Stats::new(&config, Rc::clone(&runtime), earlier_stats)).transpose()?;
-        let local = Local { counts, slots, ledger: ledger(&config, reused)?, runtime };
+        let network_filter = config.spec.address_form().map(|_| NetworkFilter::new()).transpose()?;
+        let local = Local { counts, slots, ledger: ledger(&config, reused)?, network_filter, runtime };
         let backend = Backend::new(&config, local, store, reused.map(|old| &old.backend))?;
         let earlier_queues = previous.and_then(|old| old.queues.as_ref());
         let queues = uses.is_queued.then(|| ZoneQueues::open(earlier_queues, uses.bounds)).transpose()?;

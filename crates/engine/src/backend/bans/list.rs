@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 use limit_traffic_config::{Word, ZoneConfig};
-use limit_traffic_core::internal::{Ban, BanPolicy, History, NetworkBans};
+use limit_traffic_core::internal::{Ban, BanPolicy, History};
 use limit_traffic_core::{Key, KeyHandle, Nanos, RecordTag};
 use limit_traffic_redis::Digest;
 
@@ -39,8 +39,8 @@ impl List {
 
     /// The key of an entry in the zone's table.
     pub fn key_of(self, stored: &Stored, digest: Digest) -> Key {
-        match (self, network_in(digest)) {
-            (Self::Networks, Some(network)) => stored.local.network_bans().key(network),
+        match (self, stored.local.network_bans().zip(network_in(digest))) {
+            (Self::Networks, Some((bans, network))) => bans.key(network),
             (Self::Histories, _) => history_key(stored.key_of(digest)),
             _ => stored.key_of(digest),
         }
@@ -51,14 +51,15 @@ impl List {
     }
 
     /// A full zone counts what it has no room for, and warns.
-    pub fn write(self, handle: KeyHandle<'_>, digest: Digest, ban: Ban) {
+    pub fn write(self, stored: &Stored, digest: Digest, ban: Ban) {
+        let handle = stored.local.ban_handle(self.key_of(stored, digest));
         match self {
             Self::Keys => {
                 BanPolicy::forget_strikes(handle);
                 _ = ban.impose(handle);
             }
             Self::Networks => {
-                _ = network_in(digest).map(|it| NetworkBans::of(handle.table, handle.clock).impose(it, ban))
+                _ = stored.local.network_bans().zip(network_in(digest)).map(|(bans, it)| bans.impose(it, ban))
             }
             Self::Histories => {
                 let bans = ((ban.retry - ban.ends_in).millis() + 500) / 1000;
@@ -67,10 +68,11 @@ impl List {
         }
     }
 
-    pub fn erase(self, handle: KeyHandle<'_>) {
+    pub fn erase(self, stored: &Stored, key: Key) {
+        let handle = stored.local.ban_handle(key);
         match self {
             Self::Keys => Ban::lift(handle),
-            Self::Networks => NetworkBans::of(handle.table, handle.clock).lift(handle.key),
+            Self::Networks => _ = stored.local.network_bans().inspect(|bans| bans.lift(key)),
             Self::Histories => History::forget(handle),
         }
     }

@@ -91,10 +91,10 @@ impl SharedBans {
         match ban {
             _ if Unconfirmed::of(handle).is_some() => {}
             Some(ban) => {
-                self.list.write(handle, digest, ban);
+                self.list.write(&self.stored, digest, ban);
                 self.remember(digest);
             }
-            None => self.list.erase(handle),
+            None => self.list.erase(&self.stored, handle.key),
         }
     }
 
@@ -123,7 +123,7 @@ impl SharedBans {
         for (_, _, digest) in old.known_keys(0..usize::MAX) {
             let (from, to) = (old.handle(digest), self.handle(digest));
             let (ban, unconfirmed) = (self.list.read(from), Unconfirmed::of(from));
-            ban.inspect(|ban| self.list.write(to, digest, *ban));
+            ban.inspect(|ban| self.list.write(&self.stored, digest, *ban));
             unconfirmed.inspect(|unconfirmed| unconfirmed.write(to, self.list));
             if ban.is_some() || unconfirmed.is_some() {
                 self.remember(digest);
@@ -134,7 +134,7 @@ impl SharedBans {
     /// Ends all bans on this machine alone.
     pub fn forget_all(&self) {
         for handle in self.known_keys(0..usize::MAX).map(|(_, key, _)| self.stored.local.ban_handle(key)) {
-            self.list.erase(handle);
+            self.list.erase(&self.stored, handle.key);
             Unconfirmed::of(handle).map(|unconfirmed| unconfirmed.confirm(handle));
         }
     }
