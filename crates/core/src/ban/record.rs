@@ -61,13 +61,6 @@ impl Ban {
         if Self::may_exist(table, clock.recent()) { Self::look_up(table, key, clock) } else { None }
     }
 
-    /// Whether the key is banned, or some network is. Costs one load while the table has no bans.
-    #[inline(always)]
-    pub fn may_apply(KeyHandle { table, key, clock }: KeyHandle<'_>) -> bool {
-        Self::may_exist(table, clock.recent())
-            && (table.networks_banned_until() > clock.recent() || Self::look_up(table, key, clock).is_some())
-    }
-
     #[inline(never)]
     fn look_up(table: &Table, key: Key, clock: &dyn Clock) -> Option<Self> {
         let record = table.read(key, BAN);

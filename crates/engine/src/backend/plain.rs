@@ -28,8 +28,9 @@ impl PlainLimit {
         self.local.counts.key(text)
     }
 
-    pub fn may_be_banned(&self, key: Key, clock: &impl Clock) -> bool {
-        Ban::may_apply(KeyHandle { table: &self.local.counts, key, clock })
+    /// False if the zone surely has no ban.
+    pub fn may_have_bans(&self, clock: &impl Clock) -> bool {
+        Ban::may_exist(&self.local.counts, clock.recent())
     }
 
     /// Whether [`commit`](Self::commit) would charge it now.

@@ -1,10 +1,11 @@
-//! Deciding by the local backend's fast path. A key that may be banned is left to the general one.
+//! Deciding by the local backend's fast path. A banned client is left to the general one.
 
-use std::slice;
+use std::{iter, slice};
 
-use limit_traffic_core::Admission;
 use limit_traffic_core::internal::Decidable;
+use limit_traffic_core::{Admission, Key};
 
+use super::network_bans;
 use super::parameters::Failed;
 use super::progress::Progress;
 use super::state::Session;
@@ -12,7 +13,7 @@ use crate::arena::Arena;
 use crate::check::RequestCheck;
 use crate::decision::LoneDecision;
 use crate::host::Host;
-use crate::plan::{PlainStage, Plan, StagePlan};
+use crate::plan::{PlainStage, Plan, PlanEntry, StagePlan};
 
 impl<'r> Session<'r> {
     /// A new session meets a phase with one limit. `None` leaves it undecided.
@@ -29,7 +30,7 @@ impl<'r> Session<'r> {
             return Some(Progress::Continue);
         }
         let key = plain.first.key(text);
-        if plain.first.may_be_banned(key, &host) {
+        if plain.first.may_have_bans(&host) && is_banned(host, &stage.entries[0], text, key) {
             return None;
         }
         let place = host.arena().reserve().ok()?;
@@ -85,9 +86,10 @@ impl<'r> Session<'r> {
                 text => (text, plain.first.key(text)),
             },
         };
+        let limits = iter::once(&plain.first).chain(&plain.others).zip(&stage.entries);
         // The first needs no look: if it refuses, nothing has been charged.
-        if plain.first.may_be_banned(key, &host)
-            || plain.others.iter().any(|limit| limit.may_be_banned(key, &host) || !limit.admits(key, &host))
+        if limits.into_iter().any(|(limit, entry)| limit.may_have_bans(&host) && is_banned(host, entry, text, key))
+            || plain.others.iter().any(|limit| !limit.admits(key, &host))
         {
             return Ok(None);
         }
@@ -104,4 +106,9 @@ impl<'r> Session<'r> {
         self.applied.set(self.applied.get() | plain.ends);
         Ok(Some(checks.into_slice()))
     }
+}
+
+#[inline(never)]
+fn is_banned<'r>(host: impl Host<'r>, entry: &PlanEntry, text: &[u8], key: Key) -> bool {
+    entry.zone.backend.local().ban_of(key).is_some() || network_bans::covering(host, entry, text).is_some()
 }
