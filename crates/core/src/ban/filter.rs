@@ -1,7 +1,7 @@
-//! A Bloom filter of the records that bans of networks have in a table.
+//! A summary of the records that bans of networks have in a table: a Bloom filter of the bans, and the markers' lengths.
 //!
-//! A read of a large table misses the processor's caches, and an address needs about ten. The filter is small enough
-//! to stay in them, and rules out nearly all. It is only a cache: the table counts its changes, and a filter that has
+//! A read of a large table misses the processor's caches, and an address needs about ten. The summary is small enough
+//! to stay in them, and spares nearly all. It is only a cache: the table counts its changes, and a filter that has
 //! missed one, as when another nginx shares the state file, is not used until it has been refreshed.
 
 use std::io;
@@ -13,13 +13,17 @@ use crate::sync::AtomicU64;
 use crate::table::Class;
 use crate::{Nanos, Table};
 
-/// With 100,000 bans, about one read in a hundred is not ruled out.
-const WORDS: usize = 1 << 16;
+/// With 100,000 bans, about one network in a hundred is not ruled out.
+const WORDS: usize = 1 << 15;
+/// A marker has a bit for each length from its own to 16 more.
+const LENGTHS: u64 = (1 << 17) - 1;
 
 /// Clones and forked processes share it. Use it with one table only.
 #[derive(Clone)]
 pub struct NetworkFilter {
-    words: Shared<AtomicU64>,
+    bans: Shared<AtomicU64>,
+    /// Each half of a word has the lengths of all the markers that hash to it.
+    markers: Shared<AtomicU64>,
     /// The table's count of changes, up to which the filter has every record.
     changes: Shared<AtomicU64>,
 }
@@ -27,15 +31,21 @@ pub struct NetworkFilter {
 impl NetworkFilter {
     /// It takes memory only once there are bans.
     pub fn new() -> io::Result<Self> {
-        Ok(Self { words: Shared::zeroed(WORDS)?, changes: Shared::zeroed(1)? })
+        Ok(Self { bans: Shared::zeroed(WORDS)?, markers: Shared::zeroed(WORDS)?, changes: Shared::zeroed(1)? })
     }
 
     /// Takes in what it has missed. That reads the whole table, so it is not for the request path.
     pub fn refresh(&self, table: &Table, now: Nanos) {
         let changes = table.network_changes();
         if !self.is_current(table) {
-            let records = table.live(0..table.slots(), now).filter(|slot| slot.class() != Class::Ordinary);
-            records.for_each(|slot| self.insert(slot.fingerprint()));
+            for slot in table.live(0..table.slots(), now) {
+                // Another record that looks like a marker only makes the filter rule out less.
+                match (slot.class(), slot.record().count()) {
+                    (Class::Ban, _) => self.add_ban(slot.fingerprint()),
+                    (Class::Pinned, lengths @ ..=LENGTHS) => self.add_lengths(slot.fingerprint(), lengths),
+                    _ => {}
+                }
+            }
             self.changes[0].fetch_max(changes, SeqCst);
         }
     }
@@ -49,17 +59,32 @@ impl NetworkFilter {
         let _ = self.changes[0].compare_exchange(before, before + 1, SeqCst, SeqCst);
     }
 
-    pub(super) fn insert(&self, fingerprint: Fingerprint) {
-        let (word, bits) = self.place_of(fingerprint);
+    pub(super) fn add_ban(&self, ban: Fingerprint) {
+        let (word, bits) = self.bits_of(ban);
         word.fetch_or(bits, SeqCst);
     }
 
-    pub(super) fn may_have(&self, fingerprint: Fingerprint) -> bool {
-        let (word, bits) = self.place_of(fingerprint);
+    pub(super) fn may_have_ban(&self, ban: Fingerprint) -> bool {
+        let (word, bits) = self.bits_of(ban);
         word.load(SeqCst) & bits == bits
     }
 
-    fn place_of(&self, Fingerprint(hash): Fingerprint) -> (&AtomicU64, u64) {
-        (&self.words[hash as usize % WORDS], 1 << (hash >> 16 & 63) | 1 << (hash >> 22 & 63))
+    pub(super) fn add_lengths(&self, marker: Fingerprint, lengths: u64) {
+        let (word, shift) = self.half_of(marker);
+        word.fetch_or(lengths << shift, SeqCst);
+    }
+
+    /// At least those that the marker lists.
+    pub(super) fn lengths(&self, marker: Fingerprint) -> u64 {
+        let (word, shift) = self.half_of(marker);
+        word.load(SeqCst) >> shift & LENGTHS
+    }
+
+    fn bits_of(&self, Fingerprint(hash): Fingerprint) -> (&AtomicU64, u64) {
+        (&self.bans[hash as usize % WORDS], 1 << (hash >> 16 & 63) | 1 << (hash >> 22 & 63))
+    }
+
+    fn half_of(&self, Fingerprint(hash): Fingerprint) -> (&AtomicU64, u64) {
+        (&self.markers[hash as usize % WORDS], (hash >> 16 & 1) * 32)
     }
 }

@@ -62,7 +62,7 @@ impl<'a> NetworkBans<'a> {
     pub fn impose(self, network: IpNet, ban: Ban) -> Result<bool, Full> {
         let key = self.key(network);
         self.write(network, key, ban).inspect_err(|_| {
-            if Ban::of(self.handle(key)).is_none() {
+            if self.ban_of(key).is_none() {
                 self.lift(key);
             }
         })
@@ -74,8 +74,8 @@ impl<'a> NetworkBans<'a> {
         let end = Record::new(now + ban.ends_in, 0).expiry();
         let start = length.saturating_sub(1) / BAND * BAND;
         let marker = self.key_at(address, start);
-        self.filter.insert(marker.fingerprint(MARKER));
-        self.filter.insert(key.fingerprint(BAN));
+        self.filter.add_lengths(marker.fingerprint(MARKER), 1 << (length - start));
+        self.filter.add_ban(key.fingerprint(BAN));
 
         // The ban comes last, so that none is ever listed that a request could not find.
         self.table.update_pinned(marker, MARKER, now, |marker| {
@@ -87,7 +87,12 @@ impl<'a> NetworkBans<'a> {
             let renew = |old: Record| Some(Record::new(old.expiry().max(end), count));
             self.table.update_pinned(key, NAME.with(part as u64), now, renew)?;
         }
-        ban.impose(self.handle(key)).inspect(|_| self.filter.follow(self.table.count_network_change()))
+        ban.write(self.handle(key), now, true).inspect(|_| self.filter.follow(self.table.count_network_change()))
+    }
+
+    /// The ban with this key, which may also be a client's own.
+    pub fn ban_of(self, key: Key) -> Option<Ban> {
+        Ban::look_up(self.table, key, self.clock)
     }
 
     /// Ends the ban with this key. Its marker stays until the ban would have ended, since others may share it.
@@ -109,14 +114,16 @@ impl<'a> NetworkBans<'a> {
         let (address, longest) = (Address::from(network.addr()), u32::from(network.prefix_len()));
         let bands = self.table.network_bands() >> address.first_band() & ((1 << IPV6_BANDS) - 1);
         let (now, is_filtered) = (self.clock.recent(), self.filter.is_current(self.table));
-        let candidate = |length, tag| {
-            Some(self.key_at(address, length)).filter(|key| !is_filtered || self.filter.may_have(key.fingerprint(tag)))
+        let lengths_under = |marker: Key| match is_filtered {
+            true => self.filter.lengths(marker.fingerprint(MARKER)),
+            false => Some(self.table.read(marker, MARKER)).filter(|it| it.is_live(now)).map_or(0, Record::count),
         };
         let mut found: Option<(u32, Ban)> = None;
         for start in ones(bands).map(|band| band * BAND) {
-            let marker = candidate(start, MARKER).map(|key| self.table.read(key, MARKER)).filter(|it| it.is_live(now));
-            for length in ones(marker.map_or(0, Record::count)).map(|offset| start + offset) {
-                if let Some(ban) = candidate(length, BAN).and_then(|key| Ban::of(self.handle(key)))
+            for length in ones(lengths_under(self.key_at(address, start))).map(|offset| start + offset) {
+                let key = self.key_at(address, length);
+                if (!is_filtered || self.filter.may_have_ban(key.fingerprint(BAN)))
+                    && let Some(ban) = self.ban_of(key)
                     && length <= longest
                     && found.is_none_or(|(_, other)| other.ends_in <= ban.ends_in)
                 {

@@ -54,15 +54,15 @@ pub struct Ban {
 }
 
 impl Ban {
-    /// The key's ban. Costs one load while the table has none.
+    /// The key's ban. Costs one load while no key has one.
     #[inline(always)]
     pub fn of(handle: KeyHandle<'_>) -> Option<Self> {
         let KeyHandle { table, key, clock } = handle;
-        if Self::may_exist(table, clock.recent()) { Self::look_up(table, key, clock) } else { None }
+        if table.banned_until() > clock.recent() { Self::look_up(table, key, clock) } else { None }
     }
 
     #[inline(never)]
-    fn look_up(table: &Table, key: Key, clock: &dyn Clock) -> Option<Self> {
+    pub(super) fn look_up(table: &Table, key: Key, clock: &dyn Clock) -> Option<Self> {
         let record = table.read(key, BAN);
         record.is_live(clock.recent()).then(|| Self::from_record(record, clock.now())).flatten()
     }
@@ -74,19 +74,23 @@ impl Ban {
 
     /// Bans the key, unless it is banned already. True if this call did.
     pub fn start(self, handle: KeyHandle<'_>) -> Result<bool, Full> {
-        self.write(handle, false)
+        self.write_for_key(handle, false)
     }
 
     /// Bans the key, in place of any ban that it has. True if it had none.
     pub fn impose(self, handle: KeyHandle<'_>) -> Result<bool, Full> {
-        self.write(handle, true)
+        self.write_for_key(handle, true)
     }
 
-    fn write(self, handle: KeyHandle<'_>, replace: bool) -> Result<bool, Full> {
+    fn write_for_key(self, handle: KeyHandle<'_>, replace: bool) -> Result<bool, Full> {
         let now = handle.clock.now();
+        handle.table.note_ban(Record::new(now.floor() + self.ends_in, 0).expiry());
+        self.write(handle, now, replace)
+    }
+
+    pub(super) fn write(self, handle: KeyHandle<'_>, now: Nanos, replace: bool) -> Result<bool, Full> {
         let end = Record::new(now.floor() + self.ends_in, 0).expiry();
         let ban = Record::new(end, (now + self.retry - end).ceil_millis());
-        handle.table.note_ban(end);
         let mut is_new = false;
         handle.table.entry(handle.key, BAN).update(Class::Ban, now, |record| {
             is_new = !record.is_live(now);
@@ -101,10 +105,10 @@ impl Ban {
         handle.table.entry(handle.key, BAN).clear();
     }
 
-    /// False if the table surely has none.
+    /// False if the table surely has none, of a key or of a network.
     #[inline]
     pub fn may_exist(table: &Table, now: Nanos) -> bool {
-        table.banned_until() > now
+        table.banned_until() > now || table.networks_banned_until() > now
     }
 
     /// The bans in a range of the table's slots.

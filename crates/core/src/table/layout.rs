@@ -59,7 +59,7 @@ impl Bucket {
 #[repr(C, align(128))]
 pub(super) struct Header {
     pub(super) secret: [AtomicU64; 2],
-    /// No ban lasts beyond this moment, so a table without bans never looks for one.
+    /// No key's ban lasts beyond this moment, so a table without bans never looks for one.
     pub(super) banned_until: AtomicU64,
     /// The same for bans of networks, and a bit for each band of prefix lengths that has had one.
     pub(super) networks_banned_until: AtomicU64,

@@ -140,7 +140,7 @@ impl Backend {
         let all = self.lists_of_bans().flat_map(move |bans| portions(bans.used_places()).map(move |it| (bans, it)));
         Box::new(all.map(move |(bans, places)| {
             let keys = bans.known_keys(places).map(|(_, key, digest)| KeyId { key, digest: Some(digest) });
-            keys.filter_map(|id| Some((id, local.ban_of(id.key).filter(|_| seen.insert(id.key))?))).collect()
+            keys.filter_map(|id| Some((id, local.any_ban_of(id.key).filter(|_| seen.insert(id.key))?))).collect()
         }))
     }
 

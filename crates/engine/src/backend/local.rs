@@ -43,9 +43,14 @@ impl Local {
         self.network_filter.as_ref().map(|filter| NetworkBans::of(&self.counts, filter, &*self.runtime))
     }
 
-    /// How long the key's ban has left, if it has one.
+    /// The ban with this key, which may be a network's.
+    pub(super) fn any_ban_of(&self, key: Key) -> Option<Ban> {
+        self.network_bans().map_or_else(|| self.ban_of(key), |bans| bans.ban_of(key))
+    }
+
+    /// How long the ban with this key has left, if there is one.
     pub(super) fn ban_remaining(&self, key: Key) -> Nanos {
-        self.ban_of(key).map_or(Nanos::ZERO, |ban| ban.ends_in)
+        self.any_ban_of(key).map_or(Nanos::ZERO, |ban| ban.ends_in)
     }
 
     /// What `commit` would say now.

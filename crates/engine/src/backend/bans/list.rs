@@ -6,9 +6,10 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use ipnet::IpNet;
 use limit_traffic_config::{Word, ZoneConfig};
 use limit_traffic_core::internal::{Ban, BanPolicy, History};
-use limit_traffic_core::{Key, KeyHandle, Nanos, RecordTag};
+use limit_traffic_core::{Key, Nanos, RecordTag};
 use limit_traffic_redis::Digest;
 
+use crate::backend::local::Local;
 use crate::backend::stored::Stored;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,8 +47,8 @@ impl List {
         }
     }
 
-    pub fn read(self, handle: KeyHandle<'_>) -> Option<Ban> {
-        if self == Self::Histories { History::of(handle).map(as_ban) } else { Ban::of(handle) }
+    pub fn read(self, local: &Local, key: Key) -> Option<Ban> {
+        if self == Self::Histories { History::of(local.ban_handle(key)).map(as_ban) } else { local.any_ban_of(key) }
     }
 
     /// A full zone counts what it has no room for, and warns.

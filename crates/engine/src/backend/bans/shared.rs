@@ -102,7 +102,7 @@ impl SharedBans {
         let local = &self.stored.local;
         let is_needed = |key| {
             let handle = local.ban_handle(key);
-            self.list.read(handle).is_some() || Unconfirmed::of(handle).is_some()
+            self.list.read(local, key).is_some() || Unconfirmed::of(handle).is_some()
         };
         let key_of = |bits: u128| self.key_of(Digest(bits.to_be_bytes()));
         self.state.digests.insert(u128::from_be_bytes(digest.0), key_of, is_needed);
@@ -122,7 +122,7 @@ impl SharedBans {
     pub fn copy_from(&self, old: &Self) {
         for (_, _, digest) in old.known_keys(0..usize::MAX) {
             let (from, to) = (old.handle(digest), self.handle(digest));
-            let (ban, unconfirmed) = (self.list.read(from), Unconfirmed::of(from));
+            let (ban, unconfirmed) = (self.list.read(&old.stored.local, from.key), Unconfirmed::of(from));
             ban.inspect(|ban| self.list.write(&self.stored, digest, *ban));
             unconfirmed.inspect(|unconfirmed| unconfirmed.write(to, self.list));
             if ban.is_some() || unconfirmed.is_some() {

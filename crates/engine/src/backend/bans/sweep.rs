@@ -58,10 +58,11 @@ impl Walk {
 
     fn write_for(&self, digest: Digest) -> Option<(BanWrite, Option<Unconfirmed>)> {
         let handle = self.bans.handle(digest);
+        let ban = self.bans.list.read(&self.bans.stored.local, handle.key);
         if let Some(unconfirmed) = Unconfirmed::of(handle) {
-            return Some((unconfirmed.resend(handle, self.bans.list, digest)?, Some(unconfirmed)));
+            return Some((unconfirmed.resend(handle, self.bans.list, digest, ban)?, Some(unconfirmed)));
         }
-        let ban = self.bans.list.read(handle).filter(|_| self.sweep == Sweep::All)?;
+        let ban = ban.filter(|_| self.sweep == Sweep::All)?;
         Some((BanWrite { digest, change: BanChange::Restore { ban, cursor: self.cursor }, age: Nanos::ZERO }, None))
     }
 

@@ -4,6 +4,7 @@
 //! What the change was shows in the key's ban. The record's count is twice the milliseconds from the
 //! change to the record's expiry, plus one if the change replaces a running ban.
 
+use limit_traffic_core::internal::Ban;
 use limit_traffic_core::{KeyHandle, Nanos, Record, RecordTag};
 use limit_traffic_redis::{BanChange, BanWrite, Digest};
 
@@ -53,10 +54,10 @@ impl Unconfirmed {
         self.0.count() % 2 == 1
     }
 
-    /// The change as it is to be sent again now. `None` for an earned ban that has ended, or a history that is gone.
-    pub fn resend(self, handle: KeyHandle<'_>, list: List, digest: Digest) -> Option<BanWrite> {
+    /// The change as it is to be sent again now, when the entry is `ban`. `None` for an earned ban that has ended, or a history that is gone.
+    pub fn resend(self, handle: KeyHandle<'_>, list: List, digest: Digest, ban: Option<Ban>) -> Option<BanWrite> {
         let left = self.0.expiry() - handle.clock.now();
-        let change = match (list.read(handle), self.replaces()) {
+        let change = match (ban, self.replaces()) {
             (Some(ban), false) => BanChange::Start(ban),
             (Some(ban), true) => BanChange::Impose(ban),
             (None, true) if list != List::Histories => BanChange::Lift { remaining: left },
