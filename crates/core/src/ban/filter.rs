@@ -11,14 +11,16 @@ use crate::key::Fingerprint;
 use crate::memory::Shared;
 use crate::sync::AtomicU64;
 use crate::table::Class;
-use crate::{Nanos, Table};
+use crate::{Nanos, RecordTag, Table};
 
 /// With 100,000 bans, about one network in a hundred is not ruled out.
-const WORDS: usize = 1 << 15;
+const BAN_WORDS: usize = 1 << 15;
+/// With 100,000 markers, about one in three shares its place with another.
+const MARKER_WORDS: usize = 1 << 17;
 /// A marker has a bit for each length from its own to 16 more.
 const LENGTHS: u64 = (1 << 17) - 1;
 
-/// Clones and forked processes share it. Use it with one table only.
+/// Clones and forked processes share it.
 #[derive(Clone)]
 pub struct NetworkFilter {
     bans: Shared<AtomicU64>,
@@ -26,12 +28,21 @@ pub struct NetworkFilter {
     markers: Shared<AtomicU64>,
     /// The table's count of changes, up to which the filter has every record.
     changes: Shared<AtomicU64>,
+    /// From the table's secret, so that a client cannot work out a network whose key is that of another.
+    pub(super) salt: [u64; 2],
 }
 
 impl NetworkFilter {
-    /// It takes memory only once there are bans.
-    pub fn new() -> io::Result<Self> {
-        Ok(Self { bans: Shared::zeroed(WORDS)?, markers: Shared::zeroed(WORDS)?, changes: Shared::zeroed(1)? })
+    /// The filter of `table`. It takes memory only once there are bans.
+    pub fn new(table: &Table) -> io::Result<Self> {
+        let salt = [0, 1].map(|half| RecordTag::named("network salt").with(table.key(&[0, half]).bits()));
+        let salt = salt.map(|tag| tag.bits() << 16 ^ tag.with(0).bits());
+        Ok(Self {
+            bans: Shared::zeroed(BAN_WORDS)?,
+            markers: Shared::zeroed(MARKER_WORDS)?,
+            changes: Shared::zeroed(1)?,
+            salt,
+        })
     }
 
     /// Takes in what it has missed. That reads the whole table, so it is not for the request path.
@@ -50,7 +61,8 @@ impl NetworkFilter {
         }
     }
 
-    pub(super) fn is_current(&self, table: &Table) -> bool {
+    /// Whether it has missed nothing.
+    pub fn is_current(&self, table: &Table) -> bool {
         self.changes[0].load(SeqCst) == table.network_changes()
     }
 
@@ -81,10 +93,10 @@ impl NetworkFilter {
     }
 
     fn bits_of(&self, Fingerprint(hash): Fingerprint) -> (&AtomicU64, u64) {
-        (&self.bans[hash as usize % WORDS], 1 << (hash >> 16 & 63) | 1 << (hash >> 22 & 63))
+        (&self.bans[hash as usize % BAN_WORDS], 1 << (hash >> 16 & 63) | 1 << (hash >> 22 & 63))
     }
 
     fn half_of(&self, Fingerprint(hash): Fingerprint) -> (&AtomicU64, u64) {
-        (&self.markers[hash as usize % WORDS], (hash >> 16 & 1) * 32)
+        (&self.markers[hash as usize % MARKER_WORDS], (hash >> 20 & 1) * 32)
     }
 }

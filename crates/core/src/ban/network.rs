@@ -24,6 +24,16 @@ const MARKER: RecordTag = RecordTag::named("network lengths");
 const NAME: RecordTag = RecordTag::named("network name");
 const NAME_PARTS: usize = 4;
 
+/// The bits that a prefix of each length has.
+static MASKS: [u128; 129] = {
+    let (mut masks, mut length) = ([0; 129], 1);
+    while length < masks.len() {
+        masks[length] = u128::MAX << (128 - length);
+        length += 1;
+    }
+    masks
+};
+
 /// An address with its first bit at the top, whatever its family.
 #[derive(Clone, Copy)]
 struct Address {
@@ -37,14 +47,12 @@ pub struct NetworkBans<'a> {
     table: &'a Table,
     filter: &'a NetworkFilter,
     clock: &'a dyn Clock,
-    /// A client must not be able to work out a network whose key is that of another.
-    salt: RecordTag,
 }
 
 impl<'a> NetworkBans<'a> {
     /// Those of `table`, whose own filter is given.
     pub fn of(table: &'a Table, filter: &'a NetworkFilter, clock: &'a dyn Clock) -> Self {
-        Self { table, filter, clock, salt: MARKER.with(table.key(b"\0networks").bits()) }
+        Self { table, filter, clock }
     }
 
     /// False if the table surely has none. Costs one load.
@@ -113,10 +121,10 @@ impl<'a> NetworkBans<'a> {
     pub fn covering(self, network: IpNet) -> Option<(IpNet, Ban)> {
         let (address, longest) = (Address::from(network.addr()), u32::from(network.prefix_len()));
         let bands = self.table.network_bands() >> address.first_band() & ((1 << IPV6_BANDS) - 1);
-        let (now, is_filtered) = (self.clock.recent(), self.filter.is_current(self.table));
+        let is_filtered = self.filter.is_current(self.table);
         let lengths_under = |marker: Key| match is_filtered {
             true => self.filter.lengths(marker.fingerprint(MARKER)),
-            false => Some(self.table.read(marker, MARKER)).filter(|it| it.is_live(now)).map_or(0, Record::count),
+            false => self.lengths_in(marker),
         };
         let mut found: Option<(u32, Ban)> = None;
         for start in ones(bands).map(|band| band * BAND) {
@@ -134,10 +142,20 @@ impl<'a> NetworkBans<'a> {
         found.and_then(|(length, ban)| Some((IpNet::new(network.addr(), length as u8).ok()?.trunc(), ban)))
     }
 
+    #[cold]
+    fn lengths_in(self, marker: Key) -> u64 {
+        Some(self.table.read(marker, MARKER)).filter(|it| it.is_live(self.clock.recent())).map_or(0, Record::count)
+    }
+
     fn key_at(self, address: Address, length: u32) -> Key {
-        let prefix = address.bits & !u128::MAX.checked_shr(length).unwrap_or(0);
-        let shape = u64::from(length) << 1 | u64::from(address.is_ipv4);
-        Key::from_bits(self.salt.with(shape).with((prefix >> 64) as u64).with(prefix as u64).bits())
+        // One address needs about ten keys, so this is two multiplications and not the table's own hash.
+        let mix = |one: u64, other: u64| {
+            let product = u128::from(one) * u128::from(other);
+            product as u64 ^ (product >> 64) as u64
+        };
+        let (prefix, [high, low]) = (address.bits & MASKS[(length as usize).min(128)], self.filter.salt);
+        let shape = (u64::from(length) << 1 | u64::from(address.is_ipv4)) << 32;
+        Key::from_bits(mix(mix((prefix >> 64) as u64 ^ high, prefix as u64 ^ low) ^ shape, 0x9e37_79b9_7f4a_7c15))
     }
 
     fn handle(self, key: Key) -> KeyHandle<'a> {
@@ -161,9 +179,12 @@ impl Address {
 }
 
 /// The positions of the bits that are set.
-fn ones(bits: u64) -> impl Iterator<Item = u32> {
-    let without_lowest = |bits: &u64| Some(bits & bits.wrapping_sub(1));
-    iter::successors(Some(bits), without_lowest).take_while(|bits| *bits != 0).map(u64::trailing_zeros)
+fn ones(mut bits: u64) -> impl Iterator<Item = u32> {
+    iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros());
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
 }
 
 /// Four counts of 34 bits and more. The first is never zero, and holds all of a network up to /26.

@@ -61,6 +61,11 @@ impl Ban {
         if table.banned_until() > clock.recent() { Self::look_up(table, key, clock) } else { None }
     }
 
+    /// Starts to load the key's ban, which in a large table takes as long as some hundred instructions.
+    pub fn prefetch(table: &Table, key: Key) {
+        table.prefetch(key, BAN);
+    }
+
     #[inline(never)]
     pub(super) fn look_up(table: &Table, key: Key, clock: &dyn Clock) -> Option<Self> {
         let record = table.read(key, BAN);

@@ -46,6 +46,14 @@ impl Table {
         self.entry(key, tag).update(Class::Pinned, now, change)
     }
 
+    /// Starts to load what a read of the record will need.
+    pub(crate) fn prefetch(&self, key: Key, tag: RecordTag) {
+        for bucket in self.buckets_of(key.fingerprint(tag)) {
+            prefetch(&bucket.0[0]);
+            prefetch(&bucket.0[BUCKET_SLOTS / 2]);
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn entry(&self, key: Key, tag: RecordTag) -> Entry<'_> {
         Entry::find(self, key.fingerprint(tag))

@@ -36,7 +36,7 @@ proptest! {
         changes in vec((network(), 0..20u64), 1..30), addresses in vec(address(), 20), later in 0..20u64,
     ) {
         let (table, mut ends) = (table(), std::collections::BTreeMap::new());
-        let filter = NetworkFilter::new().unwrap();
+        let filter = NetworkFilter::new(&table).unwrap();
         let bans = NetworkBans::of(&table, &filter, &START);
         for (network, seconds) in changes {
             let had_none = ends.insert(network, seconds).is_none_or(|earlier| earlier == 0);
@@ -50,7 +50,7 @@ proptest! {
         copy.absorb(&table, START + secs(later), now);
         ends.retain(|_, end| *end > later);
 
-        let (stale, refreshed) = (NetworkFilter::new().unwrap(), NetworkFilter::new().unwrap());
+        let (stale, refreshed) = (NetworkFilter::new(&copy).unwrap(), NetworkFilter::new(&copy).unwrap());
         refreshed.refresh(&copy, now);
         for (table, filter, now) in [(&table, &filter, START + secs(later)), (&copy, &stale, now), (&copy, &refreshed, now)] {
             let bans = NetworkBans::of(table, filter, &now);
@@ -70,7 +70,7 @@ proptest! {
 #[test]
 fn a_network_is_covered_only_by_bans_as_wide_as_itself() {
     let table = table();
-    let filter = NetworkFilter::new().unwrap();
+    let filter = NetworkFilter::new(&table).unwrap();
     let bans = NetworkBans::of(&table, &filter, &START);
     bans.impose(net("10.1.0.0/24"), ban_for(secs(5))).unwrap();
     assert_eq!(bans.covering(net("10.1.0.0/16")), None);
@@ -81,7 +81,7 @@ fn a_network_is_covered_only_by_bans_as_wide_as_itself() {
 fn a_flood_of_keys_does_not_hide_a_ban() {
     let mut client = Client::of(&Table::new(1 << 14, SECRET).unwrap(), 0);
     let table = client.table.clone();
-    let filter = NetworkFilter::new().unwrap();
+    let filter = NetworkFilter::new(&table).unwrap();
     let bans = NetworkBans::of(&table, &filter, &START);
     bans.impose(net("2001:db8:1:2::/63"), ban_for(secs(5))).unwrap();
     (0..20_000).for_each(|number| _ = client.numbered(number).request(&quota(1, "1d", Algorithm::Fixed)));
@@ -91,7 +91,7 @@ fn a_flood_of_keys_does_not_hide_a_ban() {
 #[test]
 fn the_records_of_a_network_keep_their_form_in_state_files() {
     let table = table();
-    let filter = NetworkFilter::new().unwrap();
+    let filter = NetworkFilter::new(&table).unwrap();
     let bans = NetworkBans::of(&table, &filter, &START);
     bans.impose(net("203.0.113.0/24"), ban_for(secs(5))).unwrap();
     let mut fingerprints: Vec<_> = table.fingerprints(START).collect();

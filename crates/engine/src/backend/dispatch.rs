@@ -175,9 +175,7 @@ impl Backend {
 
     /// Does what is due in this worker, at each tick.
     pub fn keep_up(&self) {
-        let (local, now) = (self.local(), self.local().runtime.now());
-        self.leases().inspect(|leases| leases.hand_back(now));
-        local.network_filter.as_ref().inspect(|filter| filter.refresh(&local.counts, now));
+        self.leases().inspect(|leases| leases.hand_back(self.local().runtime.now()));
     }
 
     /// Keeps the bans of those `backends` that use `store` in step with it. Call it at each tick.

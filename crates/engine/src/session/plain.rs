@@ -2,7 +2,7 @@
 
 use std::{iter, slice};
 
-use limit_traffic_core::internal::Decidable;
+use limit_traffic_core::internal::{Ban, Decidable};
 use limit_traffic_core::{Admission, Key};
 
 use super::network_bans;
@@ -110,5 +110,7 @@ impl<'r> Session<'r> {
 
 #[inline(never)]
 fn is_banned<'r>(host: impl Host<'r>, entry: &PlanEntry, text: &[u8], key: Key) -> bool {
-    entry.zone.backend.local().ban_of(key).is_some() || network_bans::covering(host, entry, text).is_some()
+    let local = entry.zone.backend.local();
+    Ban::prefetch(&local.counts, key);
+    network_bans::covering(host, entry, text).is_some() || local.ban_of(key).is_some()
 }

@@ -110,7 +110,7 @@ impl Zone {
         let upkeep = same_tables.map_or_else(|| Shared::zeroed(Upkeep::WORDS), |old| Ok(old.upkeep.clone()))?;
         let earlier_stats = previous.and_then(|old| old.stats.as_ref());
         let stats = keeps_stats.then(|| Stats::new(&config, Rc::clone(&runtime), earlier_stats)).transpose()?;
-        let network_filter = config.spec.address_form().map(|_| NetworkFilter::new()).transpose()?;
+        let network_filter = config.spec.address_form().map(|_| NetworkFilter::new(&counts)).transpose()?;
         let local = Local { counts, slots, ledger: ledger(&config, reused)?, network_filter, runtime };
         let backend = Backend::new(&config, local, store, reused.map(|old| &old.backend))?;
         let earlier_queues = previous.and_then(|old| old.queues.as_ref());

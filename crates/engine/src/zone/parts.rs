@@ -40,6 +40,7 @@ pub(super) enum Upkeep {
     /// The count of deaths up to which dead workers' slots have been released.
     ReapedDeaths,
     StampDue,
+    FilterDue,
     WarningDue,
     /// Evictions and overflows that need no further warning.
     KnownLosses,

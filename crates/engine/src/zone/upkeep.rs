@@ -34,11 +34,20 @@ impl Zone {
         if let Some(file) = self.state_file.as_ref().filter(|_| self.claim(Upkeep::StampDue, Nanos::SECOND)) {
             file.stamp();
         }
+        self.refresh_network_filter();
         self.warn_of_losses();
     }
 
     fn claim(&self, job: Upkeep, interval: Nanos) -> bool {
         Schedule(self.upkeep(job)).claim(self.runtime().now(), interval)
+    }
+
+    fn refresh_network_filter(&self) {
+        let local = self.backend.local();
+        let stale = local.network_filter.as_ref().filter(|filter| !filter.is_current(&local.counts));
+        if let Some(filter) = stale.filter(|_| self.claim(Upkeep::FilterDue, Nanos::SECOND)) {
+            filter.refresh(&local.counts, self.runtime().now());
+        }
     }
 
     fn release_dead_slots(&self, deaths: &mut Deaths) {
