@@ -14,6 +14,9 @@
 #                 ROUNDS=100         that many of each
 # make test-valgrind   the integration tests with the vendored nginx under valgrind; takes TESTS
 # make test-packaging   try `make deb`, `make install` and --add-dynamic-module, within build/
+# make fuzz     run every fuzzer; needs nightly Rust and cargo-fuzz
+#                 FUZZ_SECONDS=30    that long each
+#                 FUZZERS="NAME ..." only these
 # make bench    our cost beside stock's, on the nginx of `make module`
 #                 ROWS="NAME ..."    only these tables or rows; `python3 -m bench --help` lists them
 #                 MODULE=FILE        a module already built for NGINX
@@ -21,11 +24,11 @@
 #                 PROFILES=DIR       keep callgrind's profiles there
 #                 QUICK=1            a fifth of the rounds
 
-.PHONY: demo module install deb test lint test-unit test-library test-loom test-vendored test-installed test-valgrind test-packaging soak bench clean
+.PHONY: demo module install deb test lint test-unit test-library test-loom test-vendored test-installed test-valgrind test-packaging soak fuzz bench clean
 # The builds share one target directory, and the tests measure time.
 .NOTPARALLEL:
 
-demo module install deb test-packaging lint bench:
+demo module install deb test-packaging lint fuzz bench:
 	@scripts/$@.sh
 
 test:

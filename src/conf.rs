@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use limit_traffic_config::{Builder, Level, Location};
+use limit_traffic_config::{Builder, Level, Location, Word};
 use limit_traffic_engine::{Engine, Plan, Session};
 use limit_traffic_nginx::{Module, Template};
 
@@ -36,6 +36,7 @@ pub struct Compiled {
     pub templates: Vec<Template>,
     /// Zones whose names differ only in case or punctuation share a variable.
     pub state_variables: HashSet<String>,
+    pub field_variables: HashSet<Word>,
 }
 
 /// A configuration that has been read in full.

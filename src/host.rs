@@ -87,7 +87,10 @@ impl<'r, M: OurModule> Host<'r> for HttpHost<'r, M> {
 impl<'r, M: OurModule> HttpHost<'r, M> {
     /// `None` leaves the variable unset.
     pub fn read_variable(self, variable: &Variable) -> Result<Option<&'r [u8]>, NoMemory> {
+        let bodies = || self.0.state().and_then(|session| session.bodies());
         match variable {
+            Variable::Llm(variable) => bodies().map_or(Ok(None), |bodies| bodies.llm_variable(*variable, self)),
+            Variable::Field(name) => bodies().map_or(Ok(None), |bodies| bodies.field(name, self.arena())),
             Variable::Address(lengths) => self.network(*lengths).map(Some),
             Variable::Report(variable) => {
                 let report = self.0.state().map(|session| session.report(self.arena())).transpose()?;

@@ -7,12 +7,14 @@
 
 mod accept;
 mod api;
+mod bodies;
 mod conf;
 mod host;
 mod loader;
 #[allow(unsafe_code)]
 mod module;
 mod phases;
+mod refusal;
 mod runtime;
 mod variables;
 mod worker;

@@ -161,6 +161,14 @@ impl<M: OurModule> Loader for Parser<'_, '_, M> {
         self.conf.log().write(nginx::Level::Warn, format_args!("{message} in {position}"));
     }
 
+    fn declare_field(&mut self, variable: &Word) -> Result<(), ConfigError> {
+        if !self.compiled.field_variables.insert(variable.clone()) {
+            return Ok(());
+        }
+        let added = self.conf.add_variable(&variable.to_string(), Variable::Field(variable.clone()));
+        added.map_err(|error| self.log_error(error))
+    }
+
     fn declare_zone(&mut self, index: usize, zone: &ZoneConfig) -> Result<(), ConfigError> {
         // A zone that gains or loses a state file or a store must not get the old zone's memory.
         let variant = usize::from(zone.state_file.is_some()) + 2 * usize::from(zone.store.is_some());

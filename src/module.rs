@@ -5,14 +5,14 @@ use std::ffi::CStr;
 use limit_traffic_config::Stage;
 use limit_traffic_engine::{Host, Session};
 use limit_traffic_nginx::{
-    Conf, ConfError, Context, Directive, EventLoop, Module, Next, NoMemory, Phase, Request, Responder, Screening,
-    ZoneMemory,
+    Conf, ConfError, Context, Directive, EventLoop, Module, Next, NoMemory, Output, Phase, Request, Responder,
+    Screening, ZoneMemory,
 };
 
 use crate::conf::{LocationConf, MainConf, OurModule};
 use crate::host::HttpHost;
 use crate::variables::Variable;
-use crate::{accept, api, loader, phases, worker, zone};
+use crate::{accept, api, bodies, loader, phases, worker, zone};
 
 pub struct LimitTraffic;
 
@@ -80,15 +80,19 @@ unsafe impl Module for LimitTraffic {
         accept::screen(request)
     }
 
-    fn rewrite(request: Request<'_, Self>) -> Next {
+    fn rewrite(request: Request<'_, Self>) -> Next<'_> {
         phases::admit_main(request, Stage::Rewrite)
     }
 
-    fn access(request: Request<'_, Self>) -> Next {
+    fn body(request: Request<'_, Self>) -> Next<'_> {
+        bodies::read_request(request)
+    }
+
+    fn access(request: Request<'_, Self>) -> Next<'_> {
         phases::admit_access(request)
     }
 
-    fn pre_content(request: Request<'_, Self>) -> Next {
+    fn pre_content(request: Request<'_, Self>) -> Next<'_> {
         phases::admit_main(request, Stage::PreContent)
     }
 
@@ -110,6 +114,18 @@ unsafe impl Module for LimitTraffic {
 
     fn header_filter<'r>(request: Request<'r, Self>, session: &'r Session<'r>) {
         phases::start_response(request, session);
+    }
+
+    fn read_response<'r>(session: &'r Session<'r>, piece: &[u8], is_last: bool) {
+        session.bodies().inspect(|bodies| bodies.read(piece, is_last));
+    }
+
+    fn edit_response<'r>(
+        session: &'r Session<'r>,
+        piece: Option<&mut [u8]>,
+        output: &mut Output<'r>,
+    ) -> Result<usize, NoMemory> {
+        bodies::edit_response(session, piece, output)
     }
 
     fn upstream_read<'r>(request: Request<'r, Self>, session: &'r Session<'r>) {

@@ -2,31 +2,33 @@
 
 use limit_traffic_config::{Config, Stage};
 use limit_traffic_core::Clock;
-use limit_traffic_engine::{Host, NoMemory, Plan, Progress, Session};
+use limit_traffic_engine::{Host, NoMemory, Plan, Progress, Report, Session};
 use limit_traffic_nginx::{Next, Phase, Request};
 use limit_traffic_system::clock;
 
 use crate::conf::OurModule;
 use crate::host::HttpHost;
+use crate::{bodies, refusal};
 
 /// The phases that some limit needs. The others cost nothing.
 pub fn in_use(config: &Config) -> Vec<Phase> {
     let deciding =
         [(Stage::Rewrite, Phase::Rewrite), (Stage::Access, Phase::Access), (Stage::PreContent, Phase::PreContent)];
     let is_used = |stage: &Stage| config.limits.iter().any(|limit| limit.stage.phase() == *stage);
-    let log = config.limits.iter().any(|limit| limit.needs_log_phase()).then_some(Phase::Log);
-    deciding.iter().filter(|(stage, _)| is_used(stage)).map(|(_, phase)| *phase).chain(log).collect()
+    let log = (config.has_llm || config.limits.iter().any(|limit| limit.needs_log_phase())).then_some(Phase::Log);
+    let body = config.reads_bodies.then_some(Phase::Body);
+    deciding.iter().filter(|(stage, _)| is_used(stage)).map(|(_, phase)| *phase).chain(log).chain(body).collect()
 }
 
 /// The rewrite and precontent phases limit only a client's own request.
-pub fn admit_main<M: OurModule>(request: Request<'_, M>, phase: Stage) -> Next {
+pub fn admit_main<M: OurModule>(request: Request<'_, M>, phase: Stage) -> Next<'_> {
     if !request.is_main() {
         return Next::Continue;
     }
     run(request, phase, |session, host, plan| session.admit(host, plan, phase))
 }
 
-pub fn admit_access<M: OurModule>(request: Request<'_, M>) -> Next {
+pub fn admit_access<M: OurModule>(request: Request<'_, M>) -> Next<'_> {
     run(request, Stage::Access, Session::admit_access)
 }
 
@@ -35,7 +37,7 @@ fn run<'r, M: OurModule>(
     request: Request<'r, M>,
     phase: Stage,
     admit: impl FnOnce(&'r Session<'r>, HttpHost<'r, M>, &'r Plan) -> Progress,
-) -> Next {
+) -> Next<'r> {
     let Some(plan) = request.location().merged.plan.get().filter(|plan| plan.has_limits(phase)) else {
         return Next::Continue;
     };
@@ -43,7 +45,7 @@ fn run<'r, M: OurModule>(
     let host = HttpHost(request);
     match admit(session, host, plan) {
         Progress::Continue => Next::Continue,
-        Progress::Refuse(status) => Next::Respond(status),
+        Progress::Refuse(status) => refusal::answer(request, status, Report::cause_of_refusal),
         Progress::Sleep(moment) => {
             // Otherwise a wait that begins just after a suspend would be longer by all of it.
             clock::catch_up();
@@ -72,6 +74,7 @@ pub fn start_response<'r, M: OurModule>(request: Request<'r, M>, session: &Sessi
         session.end_upstream(HttpHost(request));
     }
     if request.is_main() {
+        bodies::start_response(request, session);
         let set = |name, value| request.set_header(name, value).map_err(|_| NoMemory);
         // A response without them is better than none.
         _ = session.report(request.pool()).and_then(|report| report.write_headers(HttpHost(request), set));
@@ -80,6 +83,7 @@ pub fn start_response<'r, M: OurModule>(request: Request<'r, M>, session: &Sessi
 
 pub fn finish<M: OurModule>(request: Request<'_, M>) {
     if let Some(session) = request.state().filter(|_| request.is_main()) {
+        session.count_llm_call(HttpHost(request), &request.main_conf().loaded().engine);
         session.finish(HttpHost(request));
     }
 }

@@ -1,6 +1,6 @@
 //! What a limit with `phase=accept` may say. It has only a connection to look at, and nothing can wait there.
 
-use crate::{ConfigError, Expression, LimitDirective, LimitSpec, Loader, Value, Word, ZoneConfig, ZoneKind};
+use crate::{ConfigError, LimitDirective, Loader, Word, ZoneConfig, ZoneKind};
 
 /// nginx's variables that have a value before the first byte of a request.
 const VARIABLES: [&str; 20] = [
@@ -45,21 +45,6 @@ pub fn check(
             || VARIABLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
             || loader.is_derived_variable(name)
     };
-    let expressions = zone.spec.key().into_iter().chain(expression(&limit.cost)).chain(expressions_of(&limit.spec));
-    let unknown = expressions.flat_map(|expression| expression.text.variables()).find(|name| !is_known(name));
+    let unknown = limit.inputs(zone).flat_map(|expression| expression.text.variables()).find(|name| !is_known(name));
     unknown.map_or(Ok(()), |name| Err(ConfigError::VariableAtAccept(name)))
-}
-
-fn expressions_of(spec: &LimitSpec) -> impl Iterator<Item = &Expression> {
-    let expressions = match spec {
-        LimitSpec::Rate { rate, burst, .. } => [expression(rate), expression(burst)],
-        LimitSpec::Concurrency { max, burst, .. } => [expression(max), expression(burst)],
-        LimitSpec::Quota { limit, distinct, .. } => [limit.as_ref(), distinct.as_ref()],
-        LimitSpec::Constant(_) | LimitSpec::Queued(_) | LimitSpec::Rules | LimitSpec::Ban => [None, None],
-    };
-    expressions.into_iter().flatten()
-}
-
-fn expression<T>(value: &Value<T>) -> Option<&Expression> {
-    if let Value::Variable(expression) = value { Some(expression) } else { None }
 }

@@ -27,7 +27,7 @@ impl Builder {
 
     /// Joins each zone to its store and each limit to its zone, which may have been written in any order.
     pub fn finish(self, loader: &mut dyn Loader) -> Result<Config, ConfigError> {
-        let Declarations { zones, stores, limits, has_api, has_log_interval, .. } = self.declared;
+        let Declarations { zones, stores, limits, has_api, has_log_interval, has_llm, fields, .. } = self.declared;
         for zone in zones.all() {
             if let Some(name) = zone.store.as_ref().filter(|name| !stores.contains(name)) {
                 return Err(ConfigError::Unknown("store", name.clone()).at(&zone.position));
@@ -40,9 +40,12 @@ impl Builder {
         for written in limits {
             let position = written.position().clone();
             let limit = written.resolve(&zones, loader).map_err(|error| error.at(&position))?;
+            fields.check(&limit, &zones.all()[limit.zone]).map_err(|error| error.at(&position))?;
             warnings::check_cost(&limit, &zones.all()[limit.zone], &position, loader);
             resolved.push(limit.into());
         }
-        Ok(Config { zones: zones.into_vec(), stores: stores.into_vec(), limits: resolved, has_api, has_log_interval })
+        let reads_bodies = has_llm || !fields.of_requests.is_empty() || !fields.of_responses.is_empty();
+        let (zones, stores) = (zones.into_vec(), stores.into_vec());
+        Ok(Config { zones, stores, limits: resolved, has_api, has_log_interval, reads_bodies, has_llm })
     }
 }

@@ -44,6 +44,14 @@ pub enum ConfigError {
     StoreAtAccept(Word),
     #[error("\"${0}\" has no value with \"phase=accept\"; use addresses and ports, or \"geo\" and \"map\" over them")]
     VariableAtAccept(Word),
+    #[error("\"${0}\" has no value with \"phase=rewrite\", which comes before the body is read")]
+    BeforeBody(Word),
+    #[error("\"${0}\" has no value until the response, so a limit can use it only in \"settle\"")]
+    BeforeResponse(Word),
+    #[error("\"${0}\" has no value in this location without \"{1}\"")]
+    VariableNeeds(Word, &'static str),
+    #[error("a location can read at most {0} fields of a body, with those that it inherits")]
+    TooManyFields(usize),
     #[error("zone \"{0}\" is too small")]
     ZoneTooSmall(Word),
     #[error("{0} \"{1}\" is already bound to key \"{2}\"")]

@@ -4,19 +4,23 @@ use std::collections::HashSet;
 
 use limit_traffic_core::Mode;
 
+use crate::bodies::BodySettings;
 use crate::settings::Settings;
 use crate::{
-    ApiOptions, Config, ConfigError, Headers, LimitDirective, Location, LocationLimit, LogLevel, Stage, StageSet, Word,
-    ZoneKind,
+    ApiOptions, Config, ConfigError, Headers, LimitDirective, Location, LocationLimit, LogLevel, RefusalForm, Stage,
+    StageSet, Word, ZoneKind,
 };
 
 const DEFAULT_STATUS: u16 = 503;
+/// With a `limit_traffic_response`, which has no stock behaviour to keep.
+const DEFAULT_STATUS_OF_FORMS: u16 = 429;
 const DEFAULT_ADDRESS_PREFIX: [u8; 2] = [32, 64];
 
 /// What is written in `http`, a server, a location or an `if`.
 #[derive(Default)]
 pub struct Level {
     pub(crate) settings: Settings,
+    pub(crate) bodies: BodySettings,
     pub(crate) api: Option<ApiOptions>,
     /// The kinds whose limits it does not inherit.
     pub(crate) is_off: [bool; ZoneKind::ALL.len()],
@@ -24,8 +28,8 @@ pub struct Level {
     limits: Vec<usize>,
     /// The kind, the zone's name and the phase of each of this level's own limits.
     own: HashSet<(ZoneKind, Word, Stage)>,
-    /// It has inherited, so it is not `http`.
-    has_parent: bool,
+    /// Once it has inherited: 0 in `http`, 1 in a server, and more in a location.
+    depth: usize,
 }
 
 impl Level {
@@ -48,7 +52,8 @@ impl Level {
         }
         self.settings.inherit(&parent.settings);
 
-        self.has_parent = true;
+        self.bodies.inherit(&parent.bodies);
+        self.depth = parent.depth + 1;
 
         // Limits on connections and limits on requests never take each other's place.
         let family = |kind, stage| (kind, stage == Stage::Accept);
@@ -60,7 +65,7 @@ impl Level {
                 Some(true) => self.own.contains(&(kind, zone.clone(), phase)),
                 _ => own_families.contains(&family(kind, phase)),
             };
-            let ends_at_server = phase == Stage::Accept && parent.has_parent;
+            let ends_at_server = phase == Stage::Accept && self.depth > 1;
             !is_replaced && !self.is_off[kind as usize] && !ends_at_server
         };
         let inherited = parent.limits.iter().filter(|index| is_inherited(&config.limits[**index]));
@@ -70,10 +75,14 @@ impl Level {
 
     /// Checks a server that is not the default one of any listening address, and so never sees a new connection.
     pub fn check_other_server(&self, config: &Config) -> Result<(), ConfigError> {
-        let is_own = |it: &&LimitDirective| self.own.contains(&(it.kind, config.zones[it.zone].name.clone(), it.stage));
-        let limits = self.limits.iter().map(|index| &*config.limits[*index]);
-        let misplaced = limits.filter(is_own).find(|limit| limit.stage == Stage::Accept);
+        let misplaced = self.own_limits(config).find(|limit| limit.stage == Stage::Accept);
         misplaced.map_or(Ok(()), |limit| Err(ConfigError::AcceptInOtherServer.at(&limit.position)))
+    }
+
+    fn own_limits<'c>(&self, config: &'c Config) -> impl Iterator<Item = &'c LimitDirective> {
+        let name = |limit: &LimitDirective| config.zones[limit.zone].name.clone();
+        let limits = self.limits.iter().map(|index| &*config.limits[*index]);
+        limits.filter(move |limit| self.own.contains(&(limit.kind, name(limit), limit.stage.phase())))
     }
 
     /// Whether the host should hand this level's requests to the API.
@@ -84,14 +93,25 @@ impl Level {
     /// The limits and settings of this level, once it has inherited.
     pub fn location(&self, config: &Config) -> Result<Location, ConfigError> {
         self.check_queues(config)?;
+        // A server's limit may be meant for just those of its locations that read bodies.
+        for limit in self.own_limits(config).filter(|_| self.depth > 1) {
+            self.bodies.check_own(limit, &config.zones[limit.zone])?;
+        }
         let has_after_wait = self.limits.iter().any(|index| config.limits[*index].stage == Stage::AfterWait);
         let limits = self.limits.iter().map(|index| self.limit(*index, config, has_after_wait));
         Ok(Location {
             limits: limits.collect(),
             headers: self.settings.headers.unwrap_or(Headers { retry_after: true, ..Headers::default() }),
+            refusal_form: self.refusal_form(),
+            // The API has no use for a body, and its replies are no upstream's.
+            bodies: self.bodies.config()?.filter(|_| self.api.is_none()),
             address_prefix: self.settings.address_prefix.unwrap_or(DEFAULT_ADDRESS_PREFIX),
             api: self.api.clone(),
         })
+    }
+
+    fn refusal_form(&self) -> RefusalForm {
+        self.settings.refusal_form.unwrap_or_default()
     }
 
     /// A request would hold a slot of the first queue, unused, for as long as it waits in the second.
@@ -118,9 +138,11 @@ impl Level {
         if limit.stage == Stage::Access && !has_after_wait {
             ends = ends | bit(Stage::AfterWait);
         }
+        let default_status =
+            if self.refusal_form() == RefusalForm::Default { DEFAULT_STATUS } else { DEFAULT_STATUS_OF_FORMS };
         LocationLimit {
             directive: index,
-            status: limit.status.or(self.settings.status.get(kind)).unwrap_or(DEFAULT_STATUS),
+            status: limit.status.or(self.settings.status.get(kind)).unwrap_or(default_status),
             log_level: self.settings.log_level.get(kind).unwrap_or(LogLevel::Error),
             log_interval: self.settings.log_interval.unwrap_or_default(),
             mode: match (limit.dry_run, self.settings.dry_run.get(kind)) {

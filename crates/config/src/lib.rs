@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod accept;
+mod bodies;
 mod builder;
 mod directive;
 mod error;

@@ -34,6 +34,9 @@ pub trait Loader {
     /// Tells the operator of something that is valid, but can hardly be meant.
     fn warn(&mut self, position: &Position, message: fmt::Arguments<'_>);
 
+    /// Tells the host of a variable that holds a field of a body. Several levels may declare the same one.
+    fn declare_field(&mut self, variable: &Word) -> Result<(), ConfigError>;
+
     /// Tells the host of a zone, so that it can set memory aside. `index` is its place in the configuration's zones.
     fn declare_zone(&mut self, index: usize, zone: &ZoneConfig) -> Result<(), ConfigError>;
 }

@@ -2,7 +2,7 @@
 
 use limit_traffic_core::Nanos;
 
-use crate::{Headers, LogLevel, ZoneKind};
+use crate::{Headers, LogLevel, RefusalForm, ZoneKind};
 
 /// A setting that can be made for one kind of zone or for all.
 pub struct PerKind<T> {
@@ -43,6 +43,7 @@ pub struct Settings {
     /// A level's limits are added to those above it, and do not replace them.
     pub merges: Option<bool>,
     pub headers: Option<Headers>,
+    pub refusal_form: Option<RefusalForm>,
     pub address_prefix: Option<[u8; 2]>,
 }
 
@@ -54,6 +55,7 @@ impl Settings {
         self.dry_run.inherit(&parent.dry_run);
         self.merges = self.merges.or(parent.merges);
         self.headers = self.headers.or(parent.headers);
+        self.refusal_form = self.refusal_form.or(parent.refusal_form);
         self.address_prefix = self.address_prefix.or(parent.address_prefix);
     }
 }

@@ -6,7 +6,7 @@ use crate::{LimitDirective, LimitSpec, Loader, Position, ZoneConfig};
 const BODY_VARIABLES: [&str; 2] = ["request_body", "request_body_file"];
 
 pub fn check_key(zone: &ZoneConfig, loader: &mut dyn Loader) {
-    for key in zone.spec.names() {
+    for key in zone.spec.names().chain(zone.spec.distinct()) {
         if let Some(name) = BODY_VARIABLES.iter().find(|name| key.text.has_variable(name)) {
             let cause = "limits apply before the body is read";
             loader.warn(&zone.position, format_args!("{cause}, so \"${name}\" is empty for zone \"{}\"", zone.name));

@@ -1,6 +1,6 @@
 //! All that one configuration needs at run time.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::{fmt, io};
@@ -9,6 +9,7 @@ use limit_traffic_config::{Config, Location, LogLevel, Word};
 use limit_traffic_system::this_process;
 
 use crate::backend::Backend;
+use crate::bodies::LlmCalls;
 use crate::plan::{Directive, Plan};
 use crate::runtime::Runtime;
 use crate::store::Store;
@@ -20,6 +21,8 @@ pub struct Engine {
     config: Rc<Config>,
     pub(crate) runtime: Rc<dyn Runtime>,
     pub(crate) stores: Vec<Rc<Store>>,
+    /// Only with both `limit_traffic_llm` and the API.
+    pub(crate) llm_calls: RefCell<Option<LlmCalls>>,
     zones: Vec<OnceCell<Rc<Zone>>>,
     zone_indices: HashMap<Word, usize>,
     directives: Vec<Rc<Directive>>,
@@ -34,6 +37,7 @@ impl Engine {
         config.limits.iter().for_each(|limit| uses[limit.zone].add(limit));
         Ok(Self {
             stores: config.stores.iter().map(new_store).collect::<io::Result<_>>()?,
+            llm_calls: RefCell::new((config.has_llm && config.has_api).then(LlmCalls::new).transpose()?),
             zones: config.zones.iter().map(|_| OnceCell::new()).collect(),
             zone_indices: config.zones.iter().map(|zone| zone.name.clone()).zip(0..).collect(),
             directives: config.limits.iter().map(|limit| Rc::new(Directive::new(Rc::clone(limit)))).collect(),
@@ -82,6 +86,8 @@ impl Engine {
         for zone in self.zones() {
             zone.take_over(previous.and_then(|previous| previous.zone(&zone.config.name)).map(Rc::as_ref), log);
         }
+        let earlier_calls = previous.and_then(|previous| previous.llm_calls.borrow().clone());
+        self.llm_calls.replace_with(|own| own.take().map(|own| earlier_calls.unwrap_or(own)));
         for store in &self.stores {
             previous.and_then(|it| it.store(&store.config.name)).inspect(|old| store.health.continue_from(&old.health));
         }

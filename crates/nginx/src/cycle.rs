@@ -1,11 +1,11 @@
 //! What the module keeps for one configuration, and the ways to it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::ptr;
 use std::rc::Rc;
 
-use nginx_sys::{ngx_http_conf_ctx_t, ngx_http_handler_pt};
+use nginx_sys::{ngx_http_conf_ctx_t, ngx_http_request_t, ngx_int_t};
 use ngx::http::HttpModuleConfExt;
 
 use crate::conf::Conf;
@@ -42,18 +42,21 @@ fn refuse() -> ! {
     panic!("a variable was read within another, after its request had ended, or in another configuration");
 }
 
+pub type Handler = unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t;
+
 /// The module's entry among a configuration's main configurations.
 pub struct Cycle<M: Module> {
     pub main: M::MainConf,
     pub permit: ReadPermit,
-    /// The handler as it was added. A generic function need not have the same address each time that it is named.
-    pub access_handler: Cell<ngx_http_handler_pt>,
+    /// The access phase's handlers as they were added, the last to run first. A generic function need not have the same
+    /// address each time that it is named.
+    pub access_handlers: RefCell<Vec<Handler>>,
 }
 
 impl<M: Module> Cycle<M> {
     pub fn new() -> Self {
         let permit = ReadPermit(Rc::new(Cell::new(ptr::null_mut())));
-        Self { main: M::MainConf::default(), permit, access_handler: Cell::new(None) }
+        Self { main: M::MainConf::default(), permit, access_handlers: RefCell::default() }
     }
 
     /// `None` if there is no `http` block.

@@ -33,12 +33,23 @@ macro_rules! export_module {
             static mut DEFINITION: exported::ngx_module_t =
                 exported::definition::<Exported>(&CALLBACKS, (&raw mut COMMANDS).cast());
 
+            static FILTER_CALLBACKS: exported::ngx_http_module_t = exported::filter_callbacks::<Exported>();
+            static mut FILTER_DEFINITION: exported::ngx_module_t = exported::filter_definition(&FILTER_CALLBACKS);
+
+            const NAME: *const c_char = ::std::concat!(::std::stringify!($name), "\0").as_ptr().cast();
+            const FILTER_NAME: *const c_char = ::std::concat!(::std::stringify!($name), "_filter\0").as_ptr().cast();
+
             #[unsafe(export_name = "ngx_modules")]
-            static mut MODULES: [*mut exported::ngx_module_t; 2] = [&raw mut DEFINITION, ptr::null_mut()];
+            static mut MODULES: [*mut exported::ngx_module_t; 3] =
+                [&raw mut DEFINITION, &raw mut FILTER_DEFINITION, ptr::null_mut()];
 
             #[unsafe(export_name = "ngx_module_names")]
-            static mut MODULE_NAMES: [*const c_char; 2] =
-                [::std::concat!(::std::stringify!($name), "\0").as_ptr().cast(), ptr::null()];
+            static mut MODULE_NAMES: [*const c_char; 3] = [NAME, FILTER_NAME, ptr::null()];
+
+            // Filters run in the reverse of this order, so the body filter comes after the one that reads files.
+            #[unsafe(export_name = "ngx_module_order")]
+            static mut MODULE_ORDER: [*const c_char; 3] =
+                [FILTER_NAME, c"ngx_http_copy_filter_module".as_ptr(), ptr::null()];
 
             // SAFETY: both statics are made for this type.
             unsafe impl exported::Exported for Exported {
@@ -83,6 +94,29 @@ pub const fn callbacks<M: Module>() -> ngx_http_module_t {
         merge_srv_conf: None,
         create_loc_conf: Some(lifecycle::create_location_conf::<M>),
         merge_loc_conf: Some(lifecycle::merge_location::<M>),
+    }
+}
+
+/// The body filter is a module by itself, since it needs another place in nginx's order than the handlers have.
+pub const fn filter_definition(callbacks: &'static ngx_http_module_t) -> ngx_module_t {
+    ngx_module_t {
+        ctx: (&raw const *callbacks).cast_mut().cast(),
+        type_: NGX_HTTP_MODULE as _,
+        ..ngx_module_t::default()
+    }
+}
+
+/// What nginx calls in the body filter's module.
+pub const fn filter_callbacks<M: Module>() -> ngx_http_module_t {
+    ngx_http_module_t {
+        preconfiguration: None,
+        postconfiguration: Some(lifecycle::install_body_filter::<M>),
+        create_main_conf: None,
+        init_main_conf: None,
+        create_srv_conf: None,
+        merge_srv_conf: None,
+        create_loc_conf: None,
+        merge_loc_conf: None,
     }
 }
 

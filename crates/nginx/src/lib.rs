@@ -27,7 +27,9 @@
 //! - [`Module::end`] must not read the text of a variable or a template that the state has kept.
 
 mod accept;
+mod attachment;
 mod bit_fields;
+mod body;
 mod conf;
 mod content;
 mod cycle;
@@ -40,6 +42,7 @@ mod header_filter;
 mod lifecycle;
 mod log;
 mod module;
+mod output;
 mod parked;
 mod pause;
 mod peers;
@@ -57,6 +60,7 @@ mod variable;
 mod watch;
 mod zone;
 
+pub use body::{RequestBody, Unreadable, Watch};
 pub use conf::Conf;
 pub use directive::{Context, Directive};
 pub use error::{ConfError, NoMemory};
@@ -64,10 +68,11 @@ pub use event_loop::EventLoop;
 pub use guard::log_panics;
 pub use log::{Level, Log};
 pub use module::{Module, Next, Phase, Screening, ZoneMemory};
+pub use output::Output;
 pub use pause::{Responder, Suspension, Waker};
 pub use pool::Pool;
 pub use remote_waker::RemoteWaker;
-pub use reply::Reply;
+pub use reply::{Page, Reply};
 pub use request::Request;
 pub use template::Template;
 pub use upstream::UpstreamTry;
@@ -78,7 +83,7 @@ pub use zone::ZONE_VARIANTS;
 pub mod exported {
     pub use nginx_sys::{ngx_command_t, ngx_http_module_t, ngx_module_t};
 
-    pub use crate::export::{callbacks, commands, definition};
+    pub use crate::export::{callbacks, commands, definition, filter_callbacks, filter_definition};
     pub use crate::module::{Cleanup, Exported};
     pub use crate::state::end_state;
 }

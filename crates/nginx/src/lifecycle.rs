@@ -15,7 +15,7 @@ use crate::guard::{guard, guard_configuration, install_hook};
 use crate::log::Log;
 use crate::module::Module;
 use crate::raw::{ERROR, OK};
-use crate::{accept, header_filter, phases};
+use crate::{accept, body, header_filter, phases};
 
 /// Runs a step of reading the configuration. `None` if it failed, which is then logged.
 ///
@@ -100,13 +100,20 @@ pub unsafe extern "C" fn postconfiguration<M: Module>(parser: *mut ngx_conf_t) -
     unsafe { configure(parser, step) }.map_or(ERROR, |()| OK)
 }
 
+/// Like the header filter, the body filter goes in for every configuration.
+pub unsafe extern "C" fn install_body_filter<M: Module>(parser: *mut ngx_conf_t) -> ngx_int_t {
+    // SAFETY: nginx passes its parser, which is not handed on.
+    body::install(unsafe { Conf::<M>::from_raw(parser) });
+    OK
+}
+
 pub unsafe extern "C" fn init_module<M: Module>(raw: *mut ngx_cycle_t) -> ngx_int_t {
     // SAFETY: nginx passes, on its thread, the new cycle, which is configured and has no worker yet.
     let (event_loop, log, cycle) = unsafe {
         let (event_loop, cycle) = (EventLoop::assume(), Cycle::<M>::of(&*raw));
         let core = (*raw).http_main_conf_unchecked(NgxHttpCoreModule::module());
-        if let Some((core, handler)) = core.zip(cycle.and_then(|cycle| cycle.access_handler.get())) {
-            phases::lead_access_phase(core, handler);
+        if let Some((core, cycle)) = core.zip(cycle) {
+            phases::lead_access_phase(core, &cycle.access_handlers.borrow());
         }
         (event_loop, Log::from_raw(event_loop.0, (*raw).log), cycle)
     };

@@ -9,7 +9,9 @@ use crate::conf::Conf;
 use crate::directive::{Context, Directive};
 use crate::error::{ConfError, NoMemory};
 use crate::event_loop::EventLoop;
+use crate::output::Output;
 use crate::pause::{Responder, Suspension};
+use crate::reply::Page;
 use crate::request::Request;
 
 /// An HTTP module. [`export_module!`](crate::export_module) makes it one that nginx can load.
@@ -83,15 +85,18 @@ pub unsafe trait Module: Exported + Sized + 'static {
     fn screen(request: Request<'_, Self>) -> Screening;
 
     /// A request is in [`Phase::Rewrite`].
-    fn rewrite(request: Request<'_, Self>) -> Next;
+    fn rewrite(request: Request<'_, Self>) -> Next<'_>;
+
+    /// A request is in [`Phase::Body`].
+    fn body(request: Request<'_, Self>) -> Next<'_>;
 
     /// A request is in [`Phase::Access`].
-    fn access(request: Request<'_, Self>) -> Next;
+    fn access(request: Request<'_, Self>) -> Next<'_>;
 
     /// A request is in [`Phase::PreContent`].
-    fn pre_content(request: Request<'_, Self>) -> Next;
+    fn pre_content(request: Request<'_, Self>) -> Next<'_>;
 
-    /// One of those three handlers has panicked, or its pause could not be made. The request is about to get a 500.
+    /// One of those four handlers has panicked, or its pause could not be made. The request is about to get a 500.
     fn on_failure(request: Request<'_, Self>);
 
     /// A pause has ended, but `post_action` has led its request elsewhere, so the handler is not called again.
@@ -105,6 +110,17 @@ pub unsafe trait Module: Exported + Sized + 'static {
 
     /// A response's headers are about to be sent. They go out even if this panics.
     fn header_filter<'r>(request: Request<'r, Self>, state: &'r Self::State<'r>);
+
+    /// A piece of a response that is watched with [`Watch::Read`](crate::Watch::Read) is about to be sent.
+    fn read_response<'r>(state: &'r Self::State<'r>, piece: &[u8], is_last: bool);
+
+    /// The same for [`Watch::Edit`](crate::Watch::Edit), with `None` after the last piece. Returns how many of the
+    /// piece's first bytes are sent, after anything that it adds to `output`. An error or a panic breaks the response off.
+    fn edit_response<'r>(
+        state: &'r Self::State<'r>,
+        piece: Option<&mut [u8]>,
+        output: &mut Output<'r>,
+    ) -> Result<usize, NoMemory>;
 
     /// nginx has finished with an upstream that [`Request::watch_upstream`] was called for, and the request goes on.
     fn upstream_read<'r>(request: Request<'r, Self>, state: &'r Self::State<'r>);
@@ -146,6 +162,8 @@ pub unsafe trait Module: Exported + Sized + 'static {
 pub enum Phase {
     /// Once a location is found, before its `rewrite`, `set` and `return`.
     Rewrite,
+    /// Just before [`Access`](Self::Access), and in the same way.
+    Body,
     /// Before every other access handler, for subrequests too, and whatever `satisfy` says.
     Access,
     /// After access is granted.
@@ -155,11 +173,15 @@ pub enum Phase {
 }
 
 /// What nginx does with a request after a phase handler. There is no `NGX_OK`, which would grant access.
-pub enum Next {
+pub enum Next<'r> {
     /// It goes on to the next handler.
     Continue,
     /// It ends the request with this status, from 300 to 599. Any other gives a 500.
     Respond(u16),
+    /// It ends the request with this response, and no `error_page`.
+    Send(&'r Page<'r>),
+    /// It calls the same handler again once it has read a body that is [unread](Request::has_unread_body).
+    ReadBody,
     /// It calls the same handler again, this many milliseconds after [`EventLoop::loop_time`].
     Sleep(u64),
     /// The same, or sooner if [`EventLoop::unpark`] is called for the request.

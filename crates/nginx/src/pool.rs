@@ -68,6 +68,15 @@ impl<'r> Pool<'r> {
         Ok(self.take(Layout::new::<T>())?.as_ptr().cast())
     }
 
+    pub(crate) fn zeroes(self, length: usize) -> Result<&'r mut [u8], NoMemory> {
+        let place = self.take(Layout::array::<u8>(length).map_err(|_| NoMemory)?)?.as_ptr();
+        // SAFETY: the place has that many bytes, is ours alone, and lives as long as the pool.
+        unsafe {
+            place.write_bytes(0, length);
+            Ok(slice::from_raw_parts_mut(place, length))
+        }
+    }
+
     /// Copies `bytes` into the pool.
     #[inline]
     pub fn copy(self, bytes: &[u8]) -> Result<&'r [u8], NoMemory> {

@@ -125,6 +125,43 @@ impl<'r, M> Request<'r, M> {
         unsafe { bytes((*self.connection()).addr_text) }
     }
 
+    /// The values of the client's headers that have this name, in lower case.
+    pub fn headers(self, name: &'static str) -> impl Iterator<Item = &'r [u8]> {
+        // SAFETY: a header's value lies in the pool or the connection's buffer, and is replaced but never changed.
+        self.headers_named(name).map(|header| unsafe { bytes((*header).value) })
+    }
+
+    pub(crate) fn headers_named(self, name: &'static str) -> impl Iterator<Item = *mut ngx_table_elt_t> {
+        // SAFETY: `headers_in.headers` is a list of headers in the request's pool.
+        unsafe {
+            let all = list_items::<ngx_table_elt_t>(&raw const (*self.0).headers_in.headers);
+            all.filter(move |header| bytes((**header).key).eq_ignore_ascii_case(name.as_bytes()))
+        }
+    }
+
+    /// `$uri`.
+    pub fn path(self) -> &'r [u8] {
+        // SAFETY: the text lives as long as the request, and is replaced but never changed.
+        unsafe { bytes((*self.0).uri) }
+    }
+
+    /// The response's status, once its header is being sent.
+    pub fn response_status(self) -> u16 {
+        // SAFETY: the request is valid.
+        unsafe { (*self.0).headers_out.status as u16 }
+    }
+
+    /// The response's `Content-Type`, and its `Content-Encoding`. Either may be empty.
+    pub fn response_type(self) -> (&'r [u8], &'r [u8]) {
+        // SAFETY: both live as long as the request. Not every nginx points `content_encoding` at an upstream's header.
+        unsafe {
+            let all = list_items::<ngx_table_elt_t>(&raw const (*self.0).headers_out.headers);
+            let mut named =
+                all.filter(|it| (**it).hash != 0 && bytes((**it).key).eq_ignore_ascii_case(b"content-encoding"));
+            (bytes((*self.0).headers_out.content_type), named.next().map_or(&[], |header| bytes((*header).value)))
+        }
+    }
+
     /// Sets a response header, in place of any with that name. Text from outside must come without line breaks.
     pub fn set_header(self, name: &'static str, value: &'r [u8]) -> Result<(), NoMemory> {
         assert!(!self.is_freed(), "the request has ended");

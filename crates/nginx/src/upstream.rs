@@ -1,11 +1,11 @@
 //! A request's upstream: how it has answered, and when nginx has finished with it.
 
 use std::ffi::c_void;
-use std::{iter, mem, ptr};
+use std::mem;
 
 use nginx_sys::{
     ngx_delete_posted_event, ngx_event_t, ngx_http_request_t, ngx_http_upstream_state_t, ngx_http_upstream_t,
-    ngx_int_t, ngx_pool_cleanup_add, ngx_post_event, ngx_posted_events,
+    ngx_int_t, ngx_post_event, ngx_posted_events,
 };
 
 use crate::bit_fields::BitFields;
@@ -26,7 +26,7 @@ pub enum UpstreamTry {
 
 type Finalize = Option<unsafe extern "C" fn(*mut ngx_http_request_t, ngx_int_t)>;
 
-/// The handler that ours has replaced. It is kept in a pool cleanup, since an upstream has no room for a module's data.
+/// The handler that ours has replaced. It is attached to the request, since an upstream has no room for a module's data.
 struct Replaced {
     upstream: *mut ngx_http_upstream_t,
     finalize: Finalize,
@@ -53,7 +53,6 @@ impl<'r, M: Module> Request<'r, M> {
     /// Has [`Module::upstream_read`] called once the upstream's response has been read in full or has broken off,
     /// unless the request ends first. False if none is being read.
     pub fn watch_upstream(self) -> Result<bool, NoMemory> {
-        let pool = self.pool();
         // SAFETY: the upstream and the cleanup lie in the request's pool. nginx clears `cleanup` when it finalizes an
         // upstream, and calls `finalize_request` just then. All zeroes is an idle event.
         unsafe {
@@ -62,25 +61,18 @@ impl<'r, M: Module> Request<'r, M> {
                 return Ok(false);
             }
             if self.replaced().is_none() {
-                let cleanup = ngx_pool_cleanup_add(pool.as_ptr(), size_of::<Replaced>()).as_mut().ok_or(NoMemory)?;
-                let finalize = (*upstream).finalize_request.replace(on_finalize::<M>);
                 let (data, log) = (self.0.cast(), (*(*self.0).connection).log);
                 let finished = ngx_event_t { handler: Some(on_finished::<M>), data, log, ..mem::zeroed() };
-                cleanup.data.cast::<Replaced>().write(Replaced { upstream, finalize, finished });
-                cleanup.handler = Some(MARK);
+                self.attach(MARK, Replaced { upstream, finalize: (*upstream).finalize_request, finished })?;
+                (*upstream).finalize_request = Some(on_finalize::<M>);
             }
         }
         Ok(true)
     }
 
     fn replaced(self) -> Option<*mut Replaced> {
-        // SAFETY: cleanups form a list in the pool, and one with our mark holds a `Replaced`. The main request's
-        // pointer to the pool is cleared only after its upstreams have been finalized.
-        unsafe {
-            let cleanups = iter::successors((*self.0).pool.as_ref()?.cleanup.as_ref(), |it| it.next.as_ref());
-            let ours = cleanups.filter(|it| it.handler.is_some_and(|handler| ptr::fn_addr_eq(handler, MARK)));
-            ours.map(|cleanup| cleanup.data.cast::<Replaced>()).find(|it| (**it).upstream == (*self.0).upstream)
-        }
+        // SAFETY: the request and its attachments are valid.
+        self.attachments::<Replaced>(MARK).find(|it| unsafe { (**it).upstream == (*self.0).upstream })
     }
 }
 

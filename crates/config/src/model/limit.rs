@@ -3,7 +3,7 @@
 use limit_traffic_core::internal::Limit;
 use limit_traffic_core::{Nanos, Quota, Rate};
 
-use super::{Expression, QueuedLimit, Stage, Value, ZoneKind};
+use super::{Expression, Max, QueuedLimit, Stage, Value, ZoneConfig, ZoneKind};
 use crate::Position;
 
 /// How a request gets its limit.
@@ -57,6 +57,21 @@ impl LimitDirective {
     /// What it says about its queue, if it has `queue=` or `max=auto`.
     pub fn queued(&self) -> Option<&QueuedLimit> {
         if let LimitSpec::Queued(limit) = &self.spec { Some(limit) } else { None }
+    }
+
+    /// All that is evaluated to decide a request. `zone` is its own.
+    pub fn inputs<'a>(&'a self, zone: &'a ZoneConfig) -> impl Iterator<Item = &'a Expression> {
+        let own = match &self.spec {
+            LimitSpec::Rate { rate, burst, .. } => [rate.expression(), burst.expression()],
+            LimitSpec::Concurrency { max, burst, .. } => [max.expression(), burst.expression()],
+            LimitSpec::Queued(QueuedLimit { max: Max::Given(max), .. }) => [max.expression(), None],
+            LimitSpec::Quota { limit, distinct, .. } => [limit.as_ref(), distinct.as_ref()],
+            LimitSpec::Constant(_) | LimitSpec::Queued(_) | LimitSpec::Rules | LimitSpec::Ban => [None, None],
+        };
+        let queue = self.queued().and_then(|limit| limit.queue.as_ref());
+        let of_queue =
+            queue.into_iter().flat_map(|it| [it.room.expression(), it.priority.expression(), it.fair.as_ref()]);
+        zone.spec.names().chain(own.into_iter().chain(of_queue).chain([self.cost.expression()]).flatten())
     }
 
     /// Whether requests may wait in a queue for it.

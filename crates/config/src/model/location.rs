@@ -2,7 +2,7 @@
 
 use limit_traffic_core::{Mode, Nanos};
 
-use super::StageSet;
+use super::{BodyConfig, RefusalForm, StageSet};
 use crate::Word;
 
 /// The levels of the error log, gravest first.
@@ -65,6 +65,9 @@ pub struct Location {
     /// In the order in which their refusals count.
     pub limits: Vec<LocationLimit>,
     pub headers: Headers,
+    pub refusal_form: RefusalForm,
+    /// `None` if it reads no body.
+    pub bodies: Option<BodyConfig>,
     /// The prefix lengths of `$limit_traffic_addr`, for IPv4 and IPv6.
     pub address_prefix: [u8; 2],
     pub api: Option<ApiOptions>,

@@ -1,6 +1,7 @@
 //! A configuration that has been checked: plain data, from which an engine is built.
 
 mod address;
+mod body;
 mod config;
 mod limit;
 mod location;
@@ -11,6 +12,7 @@ mod value;
 mod zone;
 
 pub use address::{AddressForm, prefix_lengths_in};
+pub use body::{BodyConfig, FieldConfig, LlmConfig, LlmVariable, PriceConfig, RefusalForm};
 pub use config::Config;
 pub use limit::{LimitDirective, LimitSpec};
 pub use location::{ApiOptions, Headers, Location, LocationLimit, LogLevel};

@@ -3,7 +3,7 @@
 use crate::Word;
 
 /// Text with variables, which only a host can evaluate.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Expression {
     /// As it was written.
     pub text: Word,
@@ -12,7 +12,7 @@ pub struct Expression {
 }
 
 /// A parameter that is known at load, or else for each request.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs)]
 pub enum Value<T> {
     Constant(T),
@@ -20,6 +20,11 @@ pub enum Value<T> {
 }
 
 impl<T: Copy> Value<T> {
+    /// Its text, if it has variables.
+    pub fn expression(&self) -> Option<&Expression> {
+        if let Self::Variable(expression) = self { Some(expression) } else { None }
+    }
+
     /// The value, if it has no variables.
     pub fn constant(&self) -> Option<T> {
         match self {

@@ -92,11 +92,15 @@ impl ZoneSpec {
         self.key().and_then(AddressForm::of)
     }
 
-    /// Its key, or else its attributes, and any value whose different ones it counts.
+    /// Its key, or else its attributes.
     pub fn names(&self) -> impl Iterator<Item = &Expression> {
         let attributes = if let Self::Rules { attributes, .. } = self { attributes.as_slice() } else { &[] };
-        let distinct = if let Self::Count { distinct, .. } = self { distinct.as_ref() } else { None };
-        self.key().into_iter().chain(attributes.iter().map(|attribute| &attribute.value)).chain(distinct)
+        self.key().into_iter().chain(attributes.iter().map(|attribute| &attribute.value))
+    }
+
+    /// The value whose different ones it counts, if it has `distinct=`.
+    pub fn distinct(&self) -> Option<&Expression> {
+        if let Self::Count { distinct, .. } = self { distinct.as_ref() } else { None }
     }
 
     /// Whether its records are of a kind that is never evicted.

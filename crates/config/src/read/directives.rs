@@ -7,8 +7,9 @@ use super::input::Input;
 use super::limits::WrittenLimit;
 use super::stores::Stores;
 use super::zones::Zones;
-use super::{api, limits, settings, zone_specs};
+use super::{api, bodies, limits, settings, zone_specs};
 use crate::ZoneKind::{Ban, Conn, Count, Req, Rules};
+use crate::bodies::FieldNames;
 use crate::{ConfigError, Context, Directive, Level, Loader, Word};
 
 /// What the directives read so far have declared.
@@ -19,6 +20,8 @@ pub struct Declarations {
     pub limits: Vec<WrittenLimit>,
     pub has_api: bool,
     pub has_log_interval: bool,
+    pub has_llm: bool,
+    pub fields: FieldNames,
     expressions: HashMap<Word, usize>,
 }
 
@@ -27,6 +30,7 @@ struct Output<'a> {
     zones: &'a mut Zones,
     stores: &'a mut Stores,
     limits: &'a mut Vec<WrittenLimit>,
+    fields: &'a mut FieldNames,
     level: &'a mut Level,
 }
 
@@ -83,6 +87,19 @@ pub const DIRECTIVES: &[DirectiveSpec] = &[
     anywhere(c"limit_traffic_conn_dry_run", |input, out| settings::dry_run(input, out.level, Some(Conn))),
     anywhere(c"limit_traffic_count_dry_run", |input, out| settings::dry_run(input, out.level, Some(Count))),
     anywhere(c"limit_traffic_rules_dry_run", |input, out| settings::dry_run(input, out.level, Some(Rules))),
+    anywhere(c"limit_traffic_request_field", |input, Output { fields, level: Level { bodies, .. }, .. }| {
+        let name = bodies::field(input, &mut bodies.request_fields, &bodies.response_fields);
+        bodies.last_field = Some(input.directive.position.clone());
+        name.map(|name| _ = fields.of_requests.insert(name))
+    }),
+    anywhere(c"limit_traffic_response_field", |input, Output { fields, level: Level { bodies, .. }, .. }| {
+        let name = bodies::field(input, &mut bodies.response_fields, &bodies.request_fields);
+        bodies.last_field = Some(input.directive.position.clone());
+        name.map(|name| _ = fields.of_responses.insert(name))
+    }),
+    anywhere(c"limit_traffic_llm", |input, out| bodies::llm(input, out.level)),
+    anywhere(c"limit_traffic_llm_price", |input, out| bodies::prices(input, out.level)),
+    anywhere(c"limit_traffic_response", |input, out| settings::refusal_form(input, out.level)),
     anywhere(c"limit_traffic_inherit", |input, out| settings::inherit(input, out.level)),
     anywhere(c"limit_traffic_headers", |input, out| settings::headers(input, out.level)),
     anywhere(c"limit_traffic_addr_prefix", |input, out| settings::address_prefix(input, out.level)),
@@ -97,9 +114,10 @@ pub fn directive(
 ) -> Result<(), ConfigError> {
     let spec = DIRECTIVES.iter().find(|spec| spec.name.to_bytes() == &*directive.name);
     let spec = spec.ok_or_else(|| ConfigError::Unknown("directive", directive.name.clone()))?;
-    let Declarations { zones, stores, limits, has_api, has_log_interval, expressions } = declared;
-    (spec.read)(&mut Input { directive, loader, expressions }, Output { zones, stores, limits, level })?;
+    let Declarations { zones, stores, limits, has_api, has_log_interval, has_llm, fields, expressions } = declared;
+    (spec.read)(&mut Input { directive, loader, expressions }, Output { zones, stores, limits, fields, level })?;
     *has_api |= level.serves_api();
+    *has_llm |= level.bodies.llm.flatten().is_some();
     *has_log_interval |= level.settings.log_interval.is_some();
     Ok(())
 }

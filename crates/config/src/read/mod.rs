@@ -2,6 +2,7 @@
 
 mod api;
 mod bans;
+mod bodies;
 mod conflicts;
 mod directives;
 mod input;

@@ -6,7 +6,7 @@ use limit_traffic_core::{Nanos, Period};
 
 use super::input::Input;
 use super::parameters::{SWITCH, choose, parse_switch};
-use crate::{ConfigError, Headers, Level, LogLevel, Word, ZoneKind};
+use crate::{ConfigError, Headers, Level, LogLevel, RefusalForm, Word, ZoneKind};
 
 pub fn status(input: &Input<'_>, level: &mut Level, kind: Option<ZoneKind>) -> Result<(), ConfigError> {
     set_from_word(input, level.settings.status.get_mut(kind), STATUS.form, parse_status)
@@ -33,6 +33,13 @@ pub fn dry_run(input: &Input<'_>, level: &mut Level, kind: Option<ZoneKind>) -> 
 pub fn inherit(input: &Input<'_>, level: &mut Level) -> Result<(), ConfigError> {
     set_from_word(input, &mut level.settings.merges, "\"on\" or \"merge\"", |text| {
         choose(text, &[("on", false), ("merge", true)])
+    })
+}
+
+pub fn refusal_form(input: &Input<'_>, level: &mut Level) -> Result<(), ConfigError> {
+    use RefusalForm::{Default, Grpc, Llm, Problem};
+    set_from_word(input, &mut level.settings.refusal_form, "\"default\", \"problem\", \"llm\" or \"grpc\"", |text| {
+        choose(text, &[("default", Default), ("problem", Problem), ("llm", Llm), ("grpc", Grpc)])
     })
 }
 

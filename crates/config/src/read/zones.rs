@@ -24,7 +24,7 @@ const OPTIONS: &[ParameterSpec<ZoneConfig>] = &[
     }),
     optional(&["normalize"], |zone, normalize, _| {
         // Some bytes of an address would be taken for letters or spaces, which would give two clients one key.
-        if zone.spec.names().any(|name| name.text.has_variable("binary_remote_addr")) {
+        if zone.spec.names().chain(zone.spec.distinct()).any(|name| name.text.has_variable("binary_remote_addr")) {
             return Err(ConfigError::Conflict(normalize.word.clone(), Word::new("$binary_remote_addr")));
         }
         zone.normalizes = true;

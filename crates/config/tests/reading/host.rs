@@ -63,6 +63,10 @@ impl Loader for Host {
         self.warnings.push(format!("{message} in {position}"));
     }
 
+    fn declare_field(&mut self, _: &Word) -> Result<(), ConfigError> {
+        Ok(())
+    }
+
     fn declare_zone(&mut self, index: usize, zone: &ZoneConfig) -> Result<(), ConfigError> {
         self.declared.push((index, zone.name.to_string()));
         if zone.name.is("taken") { Err(ConfigError::Logged) } else { Ok(()) }

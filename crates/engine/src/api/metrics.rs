@@ -7,6 +7,7 @@ use limit_traffic_core::internal::Occupancy;
 
 use super::reply::{self, Reply};
 use super::steps::Pace;
+use crate::bodies::LlmCalls;
 use crate::engine::Engine;
 use crate::rules::RuleSet;
 use crate::stats::{Distribution, Figures, RESULTS, Stats};
@@ -47,6 +48,7 @@ pub async fn render(engine: &Engine, pace: &Pace) -> Reply {
     write_zones(&mut out, engine, pace).await;
     write_rules(&mut out, engine, pace).await;
     write_stores(&mut out, engine);
+    write_llm_calls(&mut out, engine);
     reply::text("text/plain; version=0.0.4; charset=utf-8", out.text)
 }
 
@@ -131,6 +133,12 @@ async fn write_rules(out: &mut Exposition, engine: &Engine, pace: &Pace) {
     sets.iter().for_each(|(zone, set, _)| out.sample("", zone, u8::from(set.error().is_none())));
     out.family("rules_loaded_timestamp_seconds", "gauge", "When the rules in force were read.");
     sets.iter().for_each(|(zone, set, _)| out.sample("", zone, set.loaded_at()));
+}
+
+fn write_llm_calls(out: &mut Exposition, engine: &Engine) {
+    let Some(calls) = engine.llm_calls.borrow().as_ref().map(LlmCalls::read) else { return };
+    out.family("llm_requests_total", "counter", "LLM calls that passed their limits, by where their usage came from.");
+    calls.for_each(|(source, count)| out.sample("", format_args!("usage=\"{}\"", source.name()), count));
 }
 
 fn write_stores(out: &mut Exposition, engine: &Engine) {

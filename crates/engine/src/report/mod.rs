@@ -1,6 +1,7 @@
 //! What clients and operators are told about decisions: headers, variables, log lines and statistics.
 
 mod figures;
+mod forms;
 mod headers;
 mod log_lines;
 mod statistics;
@@ -8,6 +9,7 @@ mod summary;
 mod thousandths;
 mod variables;
 
+pub use forms::{Answer, Cause};
 pub use log_lines::{BanStart, log_decision};
 pub use statistics::{count_decision, count_settled};
 pub use summary::Report;

@@ -2,6 +2,7 @@
 
 mod admit;
 mod bans;
+mod bodies;
 mod conclude;
 mod evaluate;
 mod finish;

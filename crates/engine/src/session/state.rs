@@ -9,6 +9,7 @@ use limit_traffic_core::Nanos;
 
 use crate::arena::{Arena, NoMemory};
 use crate::backend::Inquiry;
+use crate::bodies::Bodies;
 use crate::check::RequestCheck;
 use crate::decision::{Decision, LoneDecision};
 use crate::host::RequestId;
@@ -71,6 +72,7 @@ pub struct Session<'r> {
     pub(super) lone: Cell<Option<&'r LoneDecision<'r>>>,
     pub(super) latest_wait: Cell<Option<&'r Wait<'r>>>,
     pub(super) latest_turn: Cell<Option<&'r Turn<'r>>>,
+    pub(super) bodies: Cell<Option<&'r Bodies<'r>>>,
     pub(super) holds_anything: Cell<bool>,
     needs_response: Cell<bool>,
 }
@@ -116,12 +118,18 @@ impl<'r> Session<'r> {
         turn
     }
 
+    pub(super) fn set_bodies(&self, bodies: &'r Bodies<'r>) -> &'r Bodies<'r> {
+        self.bodies.set(Some(bodies));
+        self.needs_response.set(true);
+        bodies
+    }
+
     /// Newest first.
     pub(super) fn turns(&self) -> impl Iterator<Item = &'r Turn<'r>> + Clone + use<'r> {
         Turn::chain(self.latest_turn.get())
     }
 
-    /// False if the response surely gets none of our headers, and no queue waits for it.
+    /// False if the response surely gets none of our headers, and neither a queue nor a scanner waits for it.
     pub fn needs_response(&self) -> bool {
         self.needs_response.get()
     }

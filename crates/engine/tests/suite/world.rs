@@ -109,6 +109,10 @@ impl Loader for FakeLoader {
 
     fn warn(&mut self, _: &Position, _: fmt::Arguments<'_>) {}
 
+    fn declare_field(&mut self, _: &Word) -> Result<(), ConfigError> {
+        Ok(())
+    }
+
     fn declare_zone(&mut self, _: usize, _: &ZoneConfig) -> Result<(), ConfigError> {
         Ok(())
     }
