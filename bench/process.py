@@ -70,6 +70,12 @@ def shared_bytes(pid: int) -> int:
     return 1024 * int(re.findall(r"^RssShmem:\s*(\d+) kB", status, re.MULTILINE)[0])
 
 
+def anonymous_bytes(pid: int) -> int:
+    """The heap, stack and other memory of its own that a process has touched, to the page."""
+    rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    return 1024 * int(re.findall(r"^Anonymous:\s*(\d+) kB", rollup, re.MULTILINE)[0])
+
+
 def _stop(process: subprocess.Popen[bytes]) -> None:
     # A signal that lands just before nginx waits for events goes unnoticed, so repeat it.
     for _ in range(START_STOP_SECONDS):

@@ -8,6 +8,7 @@ from .tables.core import CORE
 from .tables.features import CPU, INSTRUCTIONS
 from .tables.flood import BANNED, LATENCY, PASSING
 from .tables.keys import KEYS
+from .tables.llm import LLM
 from .tables.memory import MEMORY
 from .tables.networks import NETWORKS
 from .tables.queue import QUEUE
@@ -30,6 +31,7 @@ TABLES = (
     PASSING,
     LATENCY,
     NETWORKS,
+    LLM,
     CORE,
 )
 

@@ -52,11 +52,19 @@ def describe(nginx: Path) -> str:
 
 def lua_modules(nginx: Path) -> list[Path]:
     """The modules that run Lua, in the order that they load."""
-    directory = re.search(r"--modules-path=(\S+)", describe(nginx))
     names = ("ndk_http_module.so", "ngx_http_lua_module.so")
+    return _installed_modules(nginx, names, "Lua", "libnginx-mod-http-lua")
+
+
+def njs_module(nginx: Path) -> Path:
+    return _installed_modules(nginx, ["ngx_http_js_module.so"], "njs", "libnginx-mod-http-js")[0]
+
+
+def _installed_modules(nginx: Path, names: Sequence[str], kind: str, package: str) -> list[Path]:
+    directory = re.search(r"--modules-path=(\S+)", describe(nginx))
     modules = [Path(directory[1], name) for name in names] if directory else []
     if not modules or not all(module.is_file() for module in modules):
-        raise BenchError(f"{nginx} has no Lua module. Debian's is libnginx-mod-http-lua")
+        raise BenchError(f"{nginx} has no {kind} module. Debian's is {package}")
     return modules
 
 
