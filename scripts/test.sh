@@ -59,6 +59,7 @@ case ${1:-} in
         ;;
     installed)
         need_harness
+        install_python_clients
         build_installed
         mapfile -t once < <(single_run_tests)
         # The short files come last, so that no long one is left running alone.
@@ -68,6 +69,7 @@ case ${1:-} in
     valgrind)
         need_harness
         need_packages valgrind
+        install_python_clients
         build_for_tests
         mapfile -t once < <(single_run_tests)
         export TEST_NGINX_USE_VALGRIND=1

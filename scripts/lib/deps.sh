@@ -114,12 +114,22 @@ need_linters() {
     need_packages shellcheck libperl-critic-perl python3 python3-venv
 }
 
-# Puts the pinned Python linters in build/venv.
+# install_venv WHAT REQUIREMENTS DIRECTORY: does nothing if the directory has these versions already.
+install_venv() {
+    local what=$1 wanted=$2 venv=$3
+    cmp -s "$wanted" "$venv/requirements.txt" && return
+    say "Installing $what in $venv"
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$wanted"
+    cp "$wanted" "$venv/requirements.txt"
+}
+
 install_python_linters() {
-    local wanted=scripts/lint-requirements.txt installed=build/venv/requirements.txt
-    cmp -s "$wanted" "$installed" && return
-    say "Installing the Python linters in build/venv"
-    python3 -m venv --clear build/venv
-    build/venv/bin/pip install --quiet --disable-pip-version-check -r "$wanted"
-    cp "$wanted" "$installed"
+    install_venv "the Python linters" scripts/lint-requirements.txt build/venv
+}
+
+# They have a directory of their own, since the linters may be installed or run at the same time.
+install_python_clients() {
+    need_packages python3 python3-venv
+    install_venv "the clients of OpenAI, Anthropic and gRPC" t/clients/requirements.txt build/clients/venv
 }

@@ -29,7 +29,7 @@ http {
     real_ip_header   X-Key;
     keepalive_requests 100000;
     upstream app { server 127.0.0.1:8082; }
-    server { listen 8082; return 200; }
+    server { listen 8082; return 200; location /v1/ { limit_traffic_llm on; } }
 @{[ block('Enabling it', 'nginx') ]}
 }
 END

@@ -22,29 +22,39 @@ sub tiers {
     my ($gateway, $api) = map { $nginx->client(port => $nginx->port($_)) } 18080, 18082;
     $nginx->start;
 
-    my $ask    = sub { $gateway->get("/v1/models/$_[1]/chat?tokens=$_[2]", Authorization => "Bearer $KEY_OF{ $_[0] }") };
-    my $policy = sub { join ' ', $ask->(@_, 0)->{headers}{'ratelimit-policy'} =~ /;(q=\d+;w=\d+)/g };
+    # The prompt is empty, so a call reserves its `max_tokens`. The stand-in reports 30 tokens for each.
+    my $ask = sub {
+        my ($user, $model, $max_tokens) = @_;
+        return $gateway->request(
+            'POST /v1/chat/completions',
+            headers => [ Authorization => "Bearer $KEY_OF{$user}" ],
+            body    => qq({"model":"$model","max_tokens":$max_tokens})
+        );
+    };
+    my $policy = sub { join ' ', $ask->(@_, 1)->{headers}{'ratelimit-policy'} =~ /;(q=\d+;w=\d+)/g };
 
     # The status, and what is left of each limit once this call has reserved its share.
     my $answer = sub { my $response = $ask->(@_); join ' ', $response->{status}, $response->{headers}{ratelimit} =~ /;a=(\d+)/g };
 
-    is $ask->(qw(stranger small 0))->{status}, 401, 'an unknown key is turned away';
+    is $ask->(qw(stranger small 1))->{status}, 401, 'an unknown key is turned away';
     is $policy->(qw(ada small)), 'q=10000;w=60 q=50000;w=86400',                   'the free tier';
     is $policy->(qw(eve large)), 'q=200000;w=60 q=5000000;w=86400 q=20;w=86400', 'the pro tier, on the large model';
 
     $rules =~ s/(?:"window"|"duration"): \K("\w+"|\d+)/$LONGER{$1}/g;
     $nginx->reload(files => { $file => $rules });
-    is $answer->(qw(ada large 9500)), '200 9000 49000 19', 'a call reserves 1000 tokens, and is one call of the model';
-    is $answer->(qw(ada large 1)),    '429 500 40500 19',  'the minute refuses, and neither the day nor the model is charged';
-    is $answer->(qw(bob small 100)),  '200 9000 49000',    'another user has a budget of their own';
+    is $answer->(qw(ada large 1000)),        '200 9000 49000 19', 'a call reserves what it asks for, and is one call of the model';
+    is $answer->(qw(ada large:latest 1000)), '200 8970 48970 18', 'it is settled from the reply, and another name is the same model';
+    is $answer->(qw(ada large 9950)),        '429 9940 49940 18', 'the minute refuses, and neither the day nor the model is charged';
+    is $answer->(qw(bob small 1000)),        '200 9000 49000',    'another user has a budget of their own';
+    like $ask->(qw(ada large 9950))->{body}, qr/"rate_limit_error".*tiers\/\Q$free_rule\E/, 'a refusal is for an LLM client, and names the rule';
 
-    $ask->(qw(eve large 100)) for 1 .. 20;
-    is $answer->(qw(eve large 100)), '429 198000 4998000 0', 'the cap refuses, and no tokens are charged';
-    is $answer->(qw(eve small 100)), '200 197000 4997000',   'other models stay open';
+    $ask->(qw(eve large 1000)) for 1 .. 20;
+    is $answer->(qw(eve large 1000)), '429 199400 4999400 0', 'the cap refuses, and no tokens are charged';
+    is $answer->(qw(eve small 1000)), '200 198400 4998400',   'other models stay open';
 
     api($api, "POST tiers/keys?rule=$free_rule&user_id=bob&cost=49500");
     $nginx->reload(files => { $file => $rules =~ s/\b10000\b/900000/r });
-    is $answer->(qw(bob small 1)), '429 850400 400', 'the day refuses, after a stream is billed through the API';
+    is $answer->(qw(bob small 1000)), '429 850470 470', 'the day refuses, after a batch job is billed through the API';
     return $nginx->finish;
 }
 
