@@ -95,7 +95,9 @@ impl Ban {
 
     pub(super) fn write(self, handle: KeyHandle<'_>, now: Nanos, replace: bool) -> Result<bool, Full> {
         let end = Record::new(now.floor() + self.ends_in, 0).expiry();
-        let ban = Record::new(end, (now + self.retry - end).ceil_millis());
+        // Rounding must not make a ban of ten minutes say 601 s.
+        let longer = if self.retry == self.ends_in { Nanos::ZERO } else { now + self.retry - end };
+        let ban = Record::new(end, longer.ceil_millis());
         let mut is_new = false;
         handle.table.entry(handle.key, BAN).update(Class::Ban, now, |record| {
             is_new = !record.is_live(now);

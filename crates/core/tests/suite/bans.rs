@@ -110,3 +110,10 @@ fn a_ban_as_long_as_the_limits_refusal_outlasts_it() {
     ban_for(secs(1)).start(client.handle()).unwrap();
     assert!(client.now + Ban::of(client.handle()).unwrap().retry >= limit_ends);
 }
+
+#[test]
+fn a_ban_never_says_that_it_is_longer_than_it_is() {
+    let client = Client { now: START + Nanos(300_000), ..Client::new() };
+    ban_for(secs(600)).start(client.handle()).unwrap();
+    assert_eq!(Ban::of(client.handle()).unwrap().retry.ceil_secs(), 600);
+}

@@ -29,6 +29,7 @@ impl PlainLimit {
     }
 
     /// False if the zone surely has no ban.
+    #[inline(always)]
     pub fn may_have_bans(&self, clock: &impl Clock) -> bool {
         Ban::may_exist(&self.local.counts, clock.recent())
     }

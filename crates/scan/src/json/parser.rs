@@ -2,7 +2,7 @@
 
 use super::number::Number;
 use super::search;
-use super::skip::Skip;
+use super::skip::{self, Skip};
 use super::string::Unescaper;
 use super::visitor::{Fault, Kind, LONGEST_NAME, Visitor};
 use crate::buffer::Buffer;
@@ -93,13 +93,13 @@ impl Parser {
                 (State::InNumber, _) => self.read_number(rest, at, visitor)?,
                 (State::InLiteral, _) => self.read_literal(rest, at, visitor)?,
                 (State::Skipping, _) => self.skip.feed(rest).map_or(rest.len(), |taken| self.after_value(taken)),
-                _ if is_space(byte) => 1,
-                (State::BeforeFirstName | State::BeforeName, b'"') => self.begin_name(rest, visitor),
+                (State::BeforeFirstName | State::BeforeName, b'"') => self.read_members(rest, visitor),
                 (State::BeforeColon, b':') => self.enter(State::BeforeValue, 1),
                 (State::AfterValue, b',') if self.is_in_object() => self.enter(State::BeforeName, 1),
                 (State::AfterValue, b',') => self.enter(State::BeforeValue, 1),
                 (State::AfterValue | State::BeforeFirstName, b'}') => self.close(Kind::Object, at, visitor)?,
                 (State::AfterValue | State::BeforeFirstElement, b']') => self.close(Kind::Array, at, visitor)?,
+                _ if is_space(byte) => 1,
                 (State::BeforeValue | State::BeforeFirstElement, _) => self.begin_value(byte, at, visitor)?,
                 _ => return Err(Fault::Malformed),
             };
@@ -122,6 +122,22 @@ impl Parser {
 
     fn is_in_object(&self) -> bool {
         self.is_object.get(self.depth.wrapping_sub(1)) == Some(&true)
+    }
+
+    /// Most members of an event are short and unwanted. Passing over them here spares each four trips through `feed`.
+    fn read_members<V: Visitor>(&mut self, input: &[u8], visitor: &mut V) -> usize {
+        let mut rest = input;
+        loop {
+            rest = &rest[self.begin_name(rest, visitor)..];
+            let is_unwanted = self.state == State::BeforeValue && visitor.ignores_member();
+            let Some(length) = is_unwanted.then(|| skip::whole_scalar(rest)).flatten() else { break };
+            visitor.forget_member();
+            match &rest[length..] {
+                [b',', b'"', ..] => rest = &rest[length + 1..],
+                _ => return self.after_value(input.len() - rest.len() + length),
+            }
+        }
+        input.len() - rest.len()
     }
 
     fn begin_name(&mut self, input: &[u8], visitor: &mut impl Visitor) -> usize {

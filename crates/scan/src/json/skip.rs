@@ -39,3 +39,15 @@ impl Skip {
         }
     }
 }
+
+/// The length of the value that `input` starts with, if that is all there and is `null`, a whole number, or a string
+/// without escapes.
+pub fn whole_scalar(input: &[u8]) -> Option<usize> {
+    match input {
+        [b'"', text @ ..] => Some(search::plain_text(text)).filter(|at| text.get(*at) == Some(&b'"')).map(|at| at + 2),
+        [b'n', b'u', b'l', b'l', ..] => Some(4),
+        [b'0', b',' | b'}', ..] => Some(1),
+        [b'1'..=b'9', ..] => input.iter().position(|it| !it.is_ascii_digit()).filter(|at| b",}".contains(&input[*at])),
+        _ => None,
+    }
+}

@@ -69,4 +69,12 @@ pub trait Visitor {
 
     /// A value ends just before offset `at`.
     fn end(&mut self, depth: usize, kind: Kind, at: u64);
+
+    /// Whether the value of the member that was just named is of no interest, whatever it is.
+    fn ignores_member(&self) -> bool {
+        false
+    }
+
+    /// That value has been passed over, without a call of `begin`.
+    fn forget_member(&mut self) {}
 }

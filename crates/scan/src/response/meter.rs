@@ -84,6 +84,14 @@ impl Meter {
         self.member = Some(parent.member(name));
     }
 
+    pub fn ignores_member(&self) -> bool {
+        self.member == Some(Place::Other)
+    }
+
+    pub fn forget_member(&mut self) {
+        self.member = None;
+    }
+
     /// Returns whether the value is wanted.
     pub fn begin(&mut self, depth: usize, kind: Kind) -> bool {
         let parent = self.trail.parent(depth);

@@ -43,6 +43,14 @@ impl Visitor for Reader<'_> {
         }
     }
 
+    fn ignores_member(&self) -> bool {
+        self.fields.is_empty() && self.meter.ignores_member()
+    }
+
+    fn forget_member(&mut self) {
+        self.meter.forget_member();
+    }
+
     fn begin(&mut self, depth: usize, kind: Kind, _: u64) -> bool {
         if depth == 0 {
             self.is_list = kind == Kind::Array;
