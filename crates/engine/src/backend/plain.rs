@@ -29,7 +29,6 @@ impl PlainLimit {
     }
 
     /// False if the zone surely has no ban.
-    #[inline(always)]
     pub fn may_have_bans(&self, clock: &impl Clock) -> bool {
         Ban::may_exist(&self.local.counts, clock.recent())
     }
