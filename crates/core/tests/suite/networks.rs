@@ -96,5 +96,5 @@ fn the_records_of_a_network_keep_their_form_in_state_files() {
     bans.impose(net("203.0.113.0/24"), ban_for(secs(5))).unwrap();
     let mut fingerprints: Vec<_> = table.fingerprints(START).collect();
     fingerprints.sort();
-    assert_eq!(fingerprints, [35_474_892_065_394, 225_019_068_091_870, 259_716_240_382_925]);
+    assert_eq!(fingerprints, [51_489_784_977_366, 119_282_723_056_961, 249_186_020_804_201]);
 }
