@@ -61,9 +61,11 @@ impl<M> Request<'_, M> {
             (*main.bits()).set_allow_ranges(0);
             if watch == Watch::Edit {
                 (*main).headers_out.content_length_n = -1;
-                ptr::replace(&raw mut (*main).headers_out.content_length, ptr::null_mut())
-                    .as_mut()
-                    .map(|it| it.hash = 0);
+                if let Some(header) =
+                    ptr::replace(&raw mut (*main).headers_out.content_length, ptr::null_mut()).as_mut()
+                {
+                    header.hash = 0;
+                }
             }
         }
         Ok(())
