@@ -104,11 +104,11 @@ fn without_room_no_strike_counts_and_no_ban_starts() {
 }
 
 #[test]
-fn a_ban_as_long_as_the_limits_refusal_outlasts_it() {
+fn retry_after_for_a_ban_as_long_as_the_limits_refusal_outlasts_that() {
     let client = Client { now: START + Nanos(500_000), ..Client::new() };
     let limit_ends = client.now + secs(1);
     ban_for(secs(1)).start(client.handle()).unwrap();
-    assert!(client.now + Ban::of(client.handle()).unwrap().retry >= limit_ends);
+    assert!(client.now + secs(Ban::of(client.handle()).unwrap().retry.ceil_secs()) >= limit_ends);
 }
 
 #[test]
