@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from .model import BenchError, Table
 from .tables.adaptive import ADAPTIVE
+from .tables.bandwidth import BANDWIDTH
 from .tables.core import CORE
 from .tables.features import CPU, INSTRUCTIONS
 from .tables.flood import BANNED, LATENCY, PASSING
@@ -32,6 +33,7 @@ TABLES = (
     LATENCY,
     NETWORKS,
     LLM,
+    BANDWIDTH,
     CORE,
 )
 

@@ -4,7 +4,7 @@
 # shellcheck source=lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
 
-need_packages python3 valgrind wrk redis-server haproxy openssl libnginx-mod-http-js
+need_packages python3 valgrind wrk redis-server haproxy openssl curl libnginx-mod-http-js
 if [[ -n ${MODULE:-} ]]; then
     find_nginx
     module=$MODULE

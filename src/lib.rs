@@ -7,6 +7,7 @@
 
 mod accept;
 mod api;
+mod bandwidth;
 mod bodies;
 mod conf;
 mod host;

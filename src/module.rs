@@ -5,14 +5,14 @@ use std::ffi::CStr;
 use limit_traffic_config::Stage;
 use limit_traffic_engine::{Host, Session};
 use limit_traffic_nginx::{
-    Conf, ConfError, Context, Directive, EventLoop, Module, Next, NoMemory, Output, Phase, Request, Responder,
+    Conf, ConfError, Context, Directive, EventLoop, Module, Next, NoMemory, Output, Pace, Phase, Request, Responder,
     Screening, ZoneMemory,
 };
 
 use crate::conf::{LocationConf, MainConf, OurModule};
 use crate::host::HttpHost;
 use crate::variables::Variable;
-use crate::{accept, api, bodies, loader, phases, worker, zone};
+use crate::{accept, api, bandwidth, bodies, loader, phases, worker, zone};
 
 pub struct LimitTraffic;
 
@@ -81,7 +81,10 @@ unsafe impl Module for LimitTraffic {
     }
 
     fn rewrite(request: Request<'_, Self>) -> Next<'_> {
-        phases::admit_main(request, Stage::Rewrite)
+        match bandwidth::expect_response(request) {
+            Next::Continue => phases::admit_main(request, Stage::Rewrite),
+            next => next,
+        }
     }
 
     fn body(request: Request<'_, Self>) -> Next<'_> {
@@ -126,6 +129,18 @@ unsafe impl Module for LimitTraffic {
         output: &mut Output<'r>,
     ) -> Result<usize, NoMemory> {
         bodies::edit_response(session, piece, output)
+    }
+
+    fn is_paced(session: &Session<'_>) -> bool {
+        session.pacer().is_some()
+    }
+
+    fn pace(event_loop: EventLoop, session: &Session<'_>, pending: u64) -> Pace {
+        bandwidth::pace(event_loop, session, pending)
+    }
+
+    fn note_sent(session: &Session<'_>, bytes: u64) {
+        session.pacer().inspect(|pacer| pacer.note_sent(bytes));
     }
 
     fn upstream_read<'r>(request: Request<'r, Self>, session: &'r Session<'r>) {

@@ -1,6 +1,6 @@
 //! nginx's phases, as calls of a request's session.
 
-use limit_traffic_config::{Config, Stage};
+use limit_traffic_config::{Config, LimitDirective, Stage, ZoneKind};
 use limit_traffic_core::Clock;
 use limit_traffic_engine::{Host, NoMemory, Plan, Progress, Report, Session};
 use limit_traffic_nginx::{Next, Phase, Request};
@@ -8,13 +8,16 @@ use limit_traffic_system::clock;
 
 use crate::conf::OurModule;
 use crate::host::HttpHost;
-use crate::{bodies, refusal};
+use crate::{bandwidth, bodies, refusal};
 
 /// The phases that some limit needs. The others cost nothing.
 pub fn in_use(config: &Config) -> Vec<Phase> {
     let deciding =
         [(Stage::Rewrite, Phase::Rewrite), (Stage::Access, Phase::Access), (Stage::PreContent, Phase::PreContent)];
-    let is_used = |stage: &Stage| config.limits.iter().any(|limit| limit.stage.phase() == *stage);
+    // A bandwidth limit acts on the response, but must hear of a request before `return` can answer it.
+    let phase_of =
+        |limit: &LimitDirective| if limit.kind == ZoneKind::Bandwidth { Stage::Rewrite } else { limit.stage.phase() };
+    let is_used = |stage: &Stage| config.limits.iter().any(|limit| phase_of(limit) == *stage);
     let log = (config.has_llm || config.limits.iter().any(|limit| limit.needs_log_phase())).then_some(Phase::Log);
     let body = config.reads_bodies.then_some(Phase::Body);
     deciding.iter().filter(|(stage, _)| is_used(stage)).map(|(_, phase)| *phase).chain(log).chain(body).collect()
@@ -75,6 +78,7 @@ pub fn start_response<'r, M: OurModule>(request: Request<'r, M>, session: &Sessi
     }
     if request.is_main() {
         bodies::start_response(request, session);
+        bandwidth::start_response(request, session);
         let set = |name, value| request.set_header(name, value).map_err(|_| NoMemory);
         // A response without them is better than none.
         _ = session.report(request.pool()).and_then(|report| report.write_headers(HttpHost(request), set));

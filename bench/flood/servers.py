@@ -1,14 +1,13 @@
 """Runs nginx or HAProxy with one client banned, in each of the ways that they can refuse it."""
 
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from .. import haproxy
+from ..certificate import key_and_certificate
 from ..client import Client
 from ..model import PASSED, REFUSED, BenchError, Setup
 from ..process import HOST, free_port
@@ -138,7 +137,7 @@ def nginx(
             ),
         )
 
-    with configured(setup, configure, wrapper, {"site.pem": _key_and_certificate()}) as server:
+    with configured(setup, configure, wrapper, {"site.pem": key_and_certificate()}) as server:
         if ours:
             with closing(Client(server)) as client:
                 client.ban("bans", [BANNED_SOURCE])
@@ -159,7 +158,7 @@ def nginx(
 def haproxy_rejecting() -> Iterator[Site]:
     with TemporaryDirectory() as directory:
         certificate = Path(directory, "site.pem")
-        certificate.write_text(_key_and_certificate())
+        certificate.write_text(key_and_certificate())
 
         def configure(port: int) -> str:
             return HAPROXY.format(
@@ -183,10 +182,3 @@ def _prove_conn_limit(site: Site) -> None:
             held.enter_context(connect(site.server.address, HOLDING_SOURCE))
         if site.visit(HOLDING_SOURCE) != DROPPED:
             raise BenchError(f"an address got more than {MAX_CONNECTIONS} connections")
-
-
-@cache
-def _key_and_certificate() -> str:
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=b"]
-    command += ["-keyout", "-", "-days", "1"]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout

@@ -65,6 +65,7 @@
 
 mod adaptive;
 mod ban;
+mod bandwidth;
 mod check;
 mod combine;
 mod decidable;
@@ -120,6 +121,7 @@ pub use RecordTag as Meaning;
 pub mod internal {
     pub use crate::adaptive::{Bounds, Estimates, Probe, Sample};
     pub use crate::ban::{Ban, BanPolicy, History, NetworkBans, NetworkFilter};
+    pub use crate::bandwidth::{Bandwidth, Lane};
     pub use crate::combine::decide_together;
     pub use crate::decidable::Decidable;
     pub use crate::digests::Digests;

@@ -1,7 +1,9 @@
 //! The ranges, defaults and forms of a limit's parameters, which directives and rules files share.
 
+use std::ops::RangeInclusive;
+
 use crate::adaptive::Bounds;
-use crate::units::parse_count;
+use crate::units::{parse_count, parse_size};
 use crate::{Algorithm, Nanos};
 
 /// The values that a number may take.
@@ -96,6 +98,14 @@ pub fn parse_max(text: &[u8]) -> Option<u64> {
 /// Reads a `priority`, which may be negative.
 pub fn parse_priority(text: &[u8]) -> Option<i64> {
     str::from_utf8(text).ok()?.parse().ok()
+}
+
+/// The bytes a second that a bandwidth zone may have.
+pub const BANDWIDTH: RangeInclusive<u64> = 1 << 10..=100 << 30;
+
+/// Reads a [`BANDWIDTH`], in nginx's syntax for sizes.
+pub fn parse_bandwidth(text: &[u8]) -> Option<u64> {
+    parse_size(text).map(|size| size as u64).filter(|size| BANDWIDTH.contains(size))
 }
 
 /// Reads a [`STATUS`].

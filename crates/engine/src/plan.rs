@@ -82,6 +82,8 @@ pub(crate) struct PlainStage {
 #[derive(Default)]
 pub struct Plan {
     phases: [Box<[StagePlan]>; Stage::ALL.len()],
+    /// They apply to the response.
+    pub(crate) bandwidths: Box<[PlanEntry]>,
 }
 
 impl Plan {
@@ -94,6 +96,7 @@ impl Plan {
             entries.push(PlanEntry::new(zone, directive, *settings, &entries));
         }
         let mut phases: [Vec<StagePlan>; Stage::ALL.len()] = Default::default();
+        let bandwidths = entries.extract_if(.., |entry| entry.directive.config.kind == ZoneKind::Bandwidth).collect();
         let mut queued: Vec<_> = entries.extract_if(.., |entry| entry.queued().is_some()).collect();
         // Bans come first and by themselves, so that no other zone hears of a banned client.
         for is_ban in [true, false] {
@@ -110,12 +113,17 @@ impl Plan {
         for entry in queued {
             phases[entry.directive.config.stage as usize].push(StagePlan::new([entry].into(), location.headers));
         }
-        Self { phases: phases.map(Vec::into_boxed_slice) }
+        Self { phases: phases.map(Vec::into_boxed_slice), bandwidths }
     }
 
     /// Whether any limit applies in the phase. If none does, a request needs no session.
     pub fn has_limits(&self, phase: Stage) -> bool {
         !self.stages(phase).is_empty()
+    }
+
+    /// Whether its responses are paced.
+    pub fn has_bandwidths(&self) -> bool {
+        !self.bandwidths.is_empty()
     }
 
     /// Whether all its limits take the fast path.

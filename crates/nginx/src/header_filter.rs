@@ -7,6 +7,7 @@ use nginx_sys::{ngx_http_output_header_filter_pt, ngx_http_request_t, ngx_http_t
 use crate::conf::Conf;
 use crate::guard::guard;
 use crate::module::Module;
+use crate::pacing;
 use crate::raw::ERROR;
 use crate::request::Request;
 use crate::thread::ThreadBound;
@@ -39,7 +40,12 @@ unsafe extern "C" fn filter<M: Module>(raw: *mut ngx_http_request_t) -> ngx_int_
 #[inline(never)]
 extern "C" fn add_headers<'r, M: Module>(request: Request<'r, M>, state: &'r M::State<'r>) -> ngx_int_t {
     guard(|| request.log(), || M::header_filter(request, state));
-    next_filter(request)
+    let status = next_filter(request);
+    if request.is_main() && guard(|| request.log(), || M::is_paced(state)) == Some(true) {
+        // SAFETY: the header filters have run, and a request lasts until its handler has returned.
+        unsafe { pacing::install(request) };
+    }
+    status
 }
 
 #[inline]

@@ -122,6 +122,15 @@ pub unsafe trait Module: Exported + Sized + 'static {
         output: &mut Output<'r>,
     ) -> Result<usize, NoMemory>;
 
+    /// Whether [`pace`](Self::pace) is to be asked about the client's response. It is asked after the header filter.
+    fn is_paced(state: &Self::State<'_>) -> bool;
+
+    /// A paced response has so many bytes to send. A panic breaks it off.
+    fn pace(event_loop: EventLoop, state: &Self::State<'_>, pending: u64) -> Pace;
+
+    /// So many of them have gone.
+    fn note_sent(state: &Self::State<'_>, bytes: u64);
+
     /// nginx has finished with an upstream that [`Request::watch_upstream`] was called for, and the request goes on.
     fn upstream_read<'r>(request: Request<'r, Self>, state: &'r Self::State<'r>);
 
@@ -188,6 +197,15 @@ pub enum Next<'r> {
     Park(u64),
     /// It calls the same handler again when the waker from [`Request::suspend`] is used.
     Suspend(Suspension),
+}
+
+/// What a paced response does now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// It sends at most this many bytes, or one.
+    Send(u64),
+    /// It asks again, this many milliseconds after [`EventLoop::loop_time`].
+    Wait(u64),
 }
 
 /// What nginx does with a connection that it has just accepted.

@@ -145,6 +145,12 @@ impl<'r, M> Request<'r, M> {
         unsafe { bytes((*self.0).uri) }
     }
 
+    /// The length of the response's body before nginx's filters, if it is known.
+    pub fn response_length(self) -> Option<u64> {
+        // SAFETY: the request is valid.
+        unsafe { (*self.0).headers_out.content_length_n }.try_into().ok()
+    }
+
     /// The response's status, once its header is being sent.
     pub fn response_status(self) -> u16 {
         // SAFETY: the request is valid.

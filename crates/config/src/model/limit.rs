@@ -35,9 +35,14 @@ pub enum LimitSpec {
     Rules,
     /// It has none: only the zone's bans apply.
     Ban,
+    /// It paces the response, and takes no part in a decision. Both numbers are of bytes.
+    Bandwidth {
+        rate: Value<u64>,
+        burst: Value<u64>,
+    },
 }
 
-/// One `limit_traffic_req`, `_conn`, `_count`, `_rules` or `_ban` directive.
+/// One `limit_traffic_req`, `_conn`, `_count`, `_rules`, `_bandwidth` or `_ban` directive.
 #[derive(Debug)]
 #[allow(missing_docs)]
 pub struct LimitDirective {
@@ -63,6 +68,7 @@ impl LimitDirective {
     pub fn inputs<'a>(&'a self, zone: &'a ZoneConfig) -> impl Iterator<Item = &'a Expression> {
         let own = match &self.spec {
             LimitSpec::Rate { rate, burst, .. } => [rate.expression(), burst.expression()],
+            LimitSpec::Bandwidth { rate, burst } => [rate.expression(), burst.expression()],
             LimitSpec::Concurrency { max, burst, .. } => [max.expression(), burst.expression()],
             LimitSpec::Queued(QueuedLimit { max: Max::Given(max), .. }) => [max.expression(), None],
             LimitSpec::Quota { limit, distinct, .. } => [limit.as_ref(), distinct.as_ref()],

@@ -18,11 +18,12 @@ pub enum ZoneKind {
     Conn,
     Count,
     Rules,
+    Bandwidth,
 }
 
 impl ZoneKind {
     /// Every kind, in order.
-    pub const ALL: [Self; 5] = [Self::Ban, Self::Req, Self::Conn, Self::Count, Self::Rules];
+    pub const ALL: [Self; 6] = [Self::Ban, Self::Req, Self::Conn, Self::Count, Self::Rules, Self::Bandwidth];
 
     /// The word for it in the names of directives.
     pub fn name(self) -> &'static str {
@@ -32,6 +33,7 @@ impl ZoneKind {
             Self::Conn => "conn",
             Self::Count => "count",
             Self::Rules => "rules",
+            Self::Bandwidth => "bandwidth",
         }
     }
 }
@@ -66,6 +68,11 @@ pub enum ZoneSpec {
         file: PathBuf,
         attributes: Vec<Attribute>,
     },
+    /// `rate` is in bytes a second.
+    Bandwidth {
+        key: Expression,
+        rate: Value<u64>,
+    },
 }
 
 #[allow(missing_docs)]
@@ -76,13 +83,16 @@ impl ZoneSpec {
             Self::Conn { .. } => ZoneKind::Conn,
             Self::Count { .. } => ZoneKind::Count,
             Self::Rules { .. } => ZoneKind::Rules,
+            Self::Bandwidth { .. } => ZoneKind::Bandwidth,
         }
     }
 
     /// `None` in a rules zone, where each rule has its own.
     pub fn key(&self) -> Option<&Expression> {
         match self {
-            Self::Req { key, .. } | Self::Conn { key } | Self::Count { key, .. } => Some(key),
+            Self::Req { key, .. } | Self::Conn { key } | Self::Count { key, .. } | Self::Bandwidth { key, .. } => {
+                Some(key)
+            }
             Self::Rules { .. } => None,
         }
     }
@@ -108,7 +118,7 @@ impl ZoneSpec {
         match self {
             Self::Conn { .. } => true,
             Self::Count { quota, .. } => quota.algorithm() == Algorithm::Log,
-            Self::Req { .. } | Self::Rules { .. } => false,
+            Self::Req { .. } | Self::Rules { .. } | Self::Bandwidth { .. } => false,
         }
     }
 

@@ -8,7 +8,7 @@ use super::limits::WrittenLimit;
 use super::stores::Stores;
 use super::zones::Zones;
 use super::{api, bodies, limits, settings, zone_specs};
-use crate::ZoneKind::{Ban, Conn, Count, Req, Rules};
+use crate::ZoneKind::{Ban, Bandwidth, Conn, Count, Req, Rules};
 use crate::bodies::FieldNames;
 use crate::{ConfigError, Context, Directive, Level, Loader, Word};
 
@@ -63,6 +63,7 @@ pub const DIRECTIVES: &[DirectiveSpec] = &[
     in_http(c"limit_traffic_req_zone", |input, out| zone_specs::req(input, out.zones)),
     in_http(c"limit_traffic_conn_zone", |input, out| zone_specs::conn(input, out.zones)),
     in_http(c"limit_traffic_count_zone", |input, out| zone_specs::count(input, out.zones)),
+    in_http(c"limit_traffic_bandwidth_zone", |input, out| zone_specs::bandwidth(input, out.zones)),
     within(Context::HttpBlock, c"limit_traffic_rules_zone", |input, out| zone_specs::rules(input, out.zones)),
     within(Context::Location, c"limit_traffic_api", |input, out| api::read(input, out.level)),
     in_http(c"limit_traffic_store", |input, out| out.stores.read(input)),
@@ -70,6 +71,7 @@ pub const DIRECTIVES: &[DirectiveSpec] = &[
     anywhere(c"limit_traffic_conn", |input, out| limits::read(input, out.limits, out.level, Conn)),
     anywhere(c"limit_traffic_count", |input, out| limits::read(input, out.limits, out.level, Count)),
     anywhere(c"limit_traffic_rules", |input, out| limits::read(input, out.limits, out.level, Rules)),
+    anywhere(c"limit_traffic_bandwidth", |input, out| limits::read(input, out.limits, out.level, Bandwidth)),
     anywhere(c"limit_traffic_ban", |input, out| limits::read(input, out.limits, out.level, Ban)),
     anywhere(c"limit_traffic_status", |input, out| settings::status(input, out.level, None)),
     anywhere(c"limit_traffic_req_status", |input, out| settings::status(input, out.level, Some(Req))),

@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use limit_traffic_core::internal::Limit;
 use limit_traffic_core::internal::parameters::{
     DEFAULT_BOUNDS, DEFAULT_COST, DEFAULT_UNIT_DELAY, MAX, NO_BOUND, STATUS, parse_burst, parse_max, parse_status,
 };
+use limit_traffic_core::internal::{Limit, parse_size};
 use limit_traffic_core::{ConcurrencyLimit, Nanos, RateLimit};
 
 use super::conflicts;
@@ -36,6 +36,7 @@ pub struct WrittenLimit {
 }
 
 const ANY: &[ZoneKind] = &ZoneKind::ALL;
+const REFUSING: &[ZoneKind] = &[ZoneKind::Ban, ZoneKind::Req, ZoneKind::Conn, ZoneKind::Count, ZoneKind::Rules];
 const COUNTING: &[ZoneKind] = &[ZoneKind::Req, ZoneKind::Conn, ZoneKind::Count, ZoneKind::Rules];
 const REQ: &[ZoneKind] = &[ZoneKind::Req];
 const CONN: &[ZoneKind] = &[ZoneKind::Conn];
@@ -47,7 +48,7 @@ const PARAMETERS: &[(&[ZoneKind], ParameterSpec<WrittenLimit>)] = &[
         limit.zone = zone.value.clone();
         Ok(())
     })),
-    (ANY, optional(&["phase="], |limit, phase, input| {
+    (REFUSING, optional(&["phase="], |limit, phase, input| {
         limit.stage = phase.expect("phase", "\"accept\", \"access\", \"precontent\" or \"rewrite\"", parse_phase)?;
         if limit.stage == Stage::Accept && input.loader.is_in_location() {
             return Err(ConfigError::AcceptInLocation);
@@ -69,6 +70,10 @@ const PARAMETERS: &[(&[ZoneKind], ParameterSpec<WrittenLimit>)] = &[
         limit.burst = burst.compile(input, "burst value", parse_max)?;
         Ok(())
     })),
+    (&[ZoneKind::Bandwidth], optional(&["burst="], |limit, burst, input| {
+        limit.burst = burst.compile(input, "burst size", |text| parse_size(text).map(|size| size as u64))?;
+        Ok(())
+    })),
     (REQ, optional(&["delay=", "nodelay"], |limit, delay, _| {
         limit.delay = if delay.word.is("nodelay") { NO_BOUND } else { delay.parse("delay value", parse_max)? };
         Ok(())
@@ -85,7 +90,7 @@ const PARAMETERS: &[(&[ZoneKind], ParameterSpec<WrittenLimit>)] = &[
         limit.settle = Some(settle.compile(input, "cost", parse_max)?);
         Ok(())
     })),
-    (ANY, optional(&["status="], |limit, status, _| {
+    (REFUSING, optional(&["status="], |limit, status, _| {
         limit.status = Some(status.expect("status", STATUS.form, parse_status)?);
         Ok(())
     })),
@@ -190,6 +195,7 @@ impl WrittenLimit {
                 LimitSpec::Quota { quota: *quota, limit: limit.clone(), distinct: distinct.clone() }
             }
             ZoneSpec::Rules { .. } => LimitSpec::Rules,
+            ZoneSpec::Bandwidth { rate, .. } => LimitSpec::Bandwidth { rate: rate.clone(), burst },
         };
         let Self { cost, settle, status, dry_run, .. } = self;
         let position = directive.position;

@@ -8,7 +8,7 @@ use limit_traffic_core::{Algorithm, Quota, Rate};
 use super::input::Input;
 use super::parameters::Parameters;
 use super::zones::{self, Zones};
-use crate::{Attribute, ConfigError, Directive, Expression, ZoneSpec};
+use crate::{Attribute, ConfigError, Directive, Expression, Value, ZoneSpec};
 
 const MOST_ATTRIBUTES: usize = 64;
 /// The API's queries have these beside a key's attributes.
@@ -44,6 +44,16 @@ pub fn count(input: &mut Input<'_>, zones: &mut Zones) -> Result<(), ConfigError
     })?;
     let quota = if distinct.is_some() { quota.counting_values() } else { quota };
     zones.declare(input, &parameters, ZoneSpec::Count { key, quota, limit: variable, distinct })
+}
+
+pub fn bandwidth(input: &mut Input<'_>, zones: &mut Zones) -> Result<(), ConfigError> {
+    let (key, parameters) = read_key(input, &["rate="])?;
+    let rate = parameters.require("rate=")?;
+    let rate = match rate.value.has_variables() {
+        true => Value::Variable(input.compile(&rate.value)?),
+        false => Value::Constant(rate.expect("rate", "a size from 1k to 100g", parameters::parse_bandwidth)?),
+    };
+    zones.declare(input, &parameters, ZoneSpec::Bandwidth { key, rate })
 }
 
 pub fn rules(input: &mut Input<'_>, zones: &mut Zones) -> Result<(), ConfigError> {

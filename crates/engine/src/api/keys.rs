@@ -1,7 +1,7 @@
 //! `…/keys`: one key's state, resetting it, and charging it. Each replies with the state that results.
 
 use limit_traffic_config::ZoneSpec;
-use limit_traffic_core::internal::{Limit, Tally, parse_count};
+use limit_traffic_core::internal::{Bandwidth, Limit, Tally, parse_count};
 use limit_traffic_core::{ConcurrencyLimit, Nanos, Rate, RateLimit, Usage};
 use limit_traffic_rules::RuleLimit;
 use serde_json::{Value, json};
@@ -36,6 +36,7 @@ pub async fn reset(call: Call) -> Result<Reply, Fault> {
     let ((on_lifted, lifted), (on_reset, reset)) = (key.call.pace.callback(), key.call.pace.callback());
     zone.backend.lift_ban(id, on_lifted);
     ban_rule::forget(zone.backend.local(), id.key);
+    Bandwidth::reset(zone.backend.local().ban_handle(id.key));
     zone.backend.reset(id, &key.limits_where(|_| true), on_reset);
     lifted.await?.map_err(|_| Fault::store(zone, ", so the key is reset on this machine only"))?;
     reset.await?.map_err(Fault::of(zone))?;
@@ -73,6 +74,7 @@ impl Key {
             ZoneSpec::Count { quota, .. } => {
                 one(Limit::Quota(quota.with_limit(quota.algorithm().max_limit()).unwrap_or(*quota)), false)
             }
+            ZoneSpec::Bandwidth { .. } => Vec::new(),
             ZoneSpec::Rules { .. } => {
                 let (version, rule) = subject.rule.as_ref().ok_or(Fault::bad("\"rule\" is needed beside \"id\""))?;
                 let of_rule = |own: &RuleLimit| KeyLimit {
@@ -104,6 +106,11 @@ impl Key {
         let usages = usages.await?.map_err(Fault::of(zone))?;
         let mut state = self.subject.describe(zone);
         state["limits"] = self.limits.iter().zip(usages).map(|(limit, usage)| describe_limit(limit, usage)).collect();
+        if let ZoneSpec::Bandwidth { rate, .. } = &zone.config.spec {
+            let ahead = seconds(Bandwidth::debt(zone.backend.local().ban_handle(self.subject.id.key)));
+            let limit = json!({ "kind": "bandwidth", "used": ahead, "limit": rate.constant(), "remaining": null });
+            state["limits"] = json!([limit]);
+        }
         if let Some(queues) = &zone.queues {
             let (key, limit) = (self.subject.id.key, &mut state["limits"][0]);
             let occupancy = queues.queues.occupancy_of(key);

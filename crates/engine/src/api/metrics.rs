@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Write};
 
-use limit_traffic_config::Word;
+use limit_traffic_config::{Word, ZoneKind};
 use limit_traffic_core::internal::Occupancy;
 
 use super::reply::{self, Reply};
@@ -62,10 +62,11 @@ async fn write_zones(out: &mut Exposition, engine: &Engine, pace: &Pace) {
         ("banned_keys", "gauge", "Keys that are banned now; an estimate in zones over 1m.", |zone| zone.banned_keys),
         ("bans_total", "counter", "Bans that began on this machine.", |zone| zone.bans),
     ];
-    let (mut zones, mut queues) = (Vec::new(), Vec::new());
+    let (mut zones, mut queues, mut bandwidths) = (Vec::new(), Vec::new(), Vec::new());
     for zone in engine.zones() {
         if let Some((stats, figures)) = zone.stats.as_ref().zip(zone.figures()) {
             queues.extend(zone.queues.as_ref().map(|zone| (zones.len(), zone.queues.occupancy())));
+            bandwidths.extend((zone.config.spec.kind() == ZoneKind::Bandwidth).then_some(zones.len()));
             zones.push((label("zone", &zone.config.name), stats, figures));
         }
         pace.keep().await;
@@ -83,6 +84,8 @@ async fn write_zones(out: &mut Exposition, engine: &Engine, pace: &Pace) {
         out.family(name, kind, help);
         zones.iter().for_each(|(zone, _, figures)| out.sample("", zone, read(figures)));
     }
+    out.family("bytes_total", "counter", "Bytes that were sent under the bandwidth zone.");
+    bandwidths.into_iter().for_each(|index| out.sample("", &zones[index].0, zones[index].2.bytes));
     write_queues(out, queues.iter().map(|(index, occupancy)| (&*zones[*index].0, *occupancy, &zones[*index].2)));
 }
 

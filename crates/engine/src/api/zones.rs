@@ -1,6 +1,6 @@
 //! Zones, stores, heaviest keys and rules as JSON.
 
-use limit_traffic_config::Word;
+use limit_traffic_config::{Word, ZoneKind};
 use limit_traffic_core::Clock;
 use limit_traffic_core::internal::Occupancy;
 use serde::Serialize;
@@ -54,6 +54,7 @@ fn describe(zone: &Zone) -> Value {
         "settings": settings(zone),
         "requests": Requests(figures.requests),
         "delay_seconds": delays.seconds,
+        "bytes": (config.spec.kind() == ZoneKind::Bandwidth).then_some(figures.bytes),
         "keys": figures.keys,
         "capacity": figures.capacity,
         "sampled": zone.backend.local().counts.census_share(),

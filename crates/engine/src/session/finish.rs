@@ -81,6 +81,7 @@ impl<'r> Session<'r> {
                 backend::abandon(checks);
             }
         }
+        self.pacer.take().inspect(|pacer| pacer.end());
         if self.latest_turn.get().is_some() {
             self.end_turns();
         }

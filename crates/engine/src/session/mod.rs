@@ -8,6 +8,7 @@ mod evaluate;
 mod finish;
 mod match_rules;
 mod network_bans;
+mod pace;
 mod parameters;
 mod plain;
 mod progress;

@@ -1,8 +1,8 @@
 //! Reading the parameters that have variables.
 
 use limit_traffic_config::{Expression, LimitSpec, LogLevel, Max, QueuedLimit, Value};
-use limit_traffic_core::internal::parameters::{QUEUE, parse_burst, parse_max, parse_priority};
-use limit_traffic_core::internal::{Arrival, Limit, parse_count};
+use limit_traffic_core::internal::parameters::{QUEUE, parse_bandwidth, parse_burst, parse_max, parse_priority};
+use limit_traffic_core::internal::{Arrival, Bandwidth, Limit, parse_count, parse_size};
 use limit_traffic_core::{ConcurrencyLimit, Key, Mode, Nanos, Quota, Rate, RateLimit};
 
 use crate::arena::NoMemory;
@@ -35,7 +35,7 @@ impl<'r, H: Host<'r>> Parameters<'_, H> {
         let directive = &self.entry.directive;
         Ok(match &directive.config.spec {
             LimitSpec::Constant(limit) => Some(*limit),
-            LimitSpec::Rules | LimitSpec::Ban => None,
+            LimitSpec::Rules | LimitSpec::Ban | LimitSpec::Bandwidth { .. } => None,
             LimitSpec::Rate { rate, burst, delay } => {
                 let Some(rate) = self.unless_off("rate", rate, |text| Rate::parse(text))? else { return Ok(None) };
                 Some(Limit::Rate(RateLimit::new(rate, self.or_default("burst", burst, 0, parse_burst)?, *delay)))
@@ -55,6 +55,14 @@ impl<'r, H: Host<'r>> Parameters<'_, H> {
                 self.quota(*quota, limit.as_ref(), distinct.as_ref())?.map(Limit::Quota)
             }
         })
+    }
+
+    /// `None` if the rate is `off`.
+    pub fn bandwidth(self) -> Result<Option<Bandwidth>, Failed> {
+        let LimitSpec::Bandwidth { rate, burst } = &self.entry.directive.config.spec else { return Ok(None) };
+        let Some(rate) = self.unless_off("rate", rate, parse_bandwidth)? else { return Ok(None) };
+        let burst = self.or_default("burst", burst, 0, |text| parse_size(text).map(|size| size as u64))?;
+        Ok(Some(Bandwidth::new(rate, burst)))
     }
 
     pub fn cost(self) -> Result<u64, Failed> {

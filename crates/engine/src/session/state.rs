@@ -13,6 +13,7 @@ use crate::bodies::Bodies;
 use crate::check::RequestCheck;
 use crate::decision::{Decision, LoneDecision};
 use crate::host::RequestId;
+use crate::pacer::Pacer;
 use crate::plan::{Plan, StagePlan};
 use crate::report::Report;
 use crate::turn::Turn;
@@ -73,6 +74,7 @@ pub struct Session<'r> {
     pub(super) latest_wait: Cell<Option<&'r Wait<'r>>>,
     pub(super) latest_turn: Cell<Option<&'r Turn<'r>>>,
     pub(super) bodies: Cell<Option<&'r Bodies<'r>>>,
+    pub(super) pacer: Cell<Option<&'r Pacer<'r>>>,
     pub(super) holds_anything: Cell<bool>,
     needs_response: Cell<bool>,
 }
@@ -129,7 +131,12 @@ impl<'r> Session<'r> {
         Turn::chain(self.latest_turn.get())
     }
 
-    /// False if the response surely gets none of our headers, and neither a queue nor a scanner waits for it.
+    /// Makes [`needs_response`](Self::needs_response) true.
+    pub fn expect_response(&self) {
+        self.needs_response.set(true);
+    }
+
+    /// False if the response surely gets none of our headers, and nothing else waits for it.
     pub fn needs_response(&self) -> bool {
         self.needs_response.get()
     }

@@ -27,13 +27,14 @@ const EARLIER_EVICTIONS: usize = BANS + 1;
 const EARLIER_OVERFLOWS: usize = BANS + 2;
 const WAITS: usize = BANS + 3;
 const TIMEOUTS: usize = BANS + 4;
+const BYTES: usize = BANS + 5;
 const COST: usize = RESULTS.len();
 
 /// A zone's statistics, which pass from one configuration to the next.
 #[derive(Clone)]
 pub struct Stats {
     runtime: Rc<dyn Runtime>,
-    counters: Counters<10, 64>,
+    counters: Counters<11, 64>,
     pub delays: Histogram,
     rules: Option<(Directory, Counters<6, 8>)>,
     /// The heaviest keys, and the text of banned ones.
@@ -53,6 +54,8 @@ pub struct Figures {
     /// Requests that have had to wait in a queue, and those of them whose time ran out.
     pub waits: u64,
     pub timeouts: u64,
+    /// What has been sent under a bandwidth zone.
+    pub bytes: u64,
 }
 
 #[derive(Default)]
@@ -97,6 +100,10 @@ impl Stats {
 
     pub fn count_wait(&self) {
         self.counters.add(self.runtime.worker_number(), 0, WAITS, 1);
+    }
+
+    pub fn count_bytes(&self, bytes: u64) {
+        self.counters.add(self.runtime.worker_number(), 0, BYTES, bytes);
     }
 
     pub fn count_timeout(&self) {
@@ -154,7 +161,7 @@ impl Stats {
 
     /// Joins the counters to what the zone's table says of itself.
     pub fn figures(&self, census: Census, [evictions, overflows]: [u64; 2]) -> Figures {
-        let [requests @ .., bans, earlier_evictions, earlier_overflows, waits, timeouts] = self.counters.read(0);
+        let [requests @ .., bans, earlier_evictions, earlier_overflows, waits, timeouts, bytes] = self.counters.read(0);
         Figures {
             requests,
             keys: census.records as u64,
@@ -166,6 +173,7 @@ impl Stats {
             bans,
             waits,
             timeouts,
+            bytes,
         }
     }
 }

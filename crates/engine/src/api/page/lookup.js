@@ -10,7 +10,14 @@ function explain(error, key) {
   return `Failed: ${error.message}.${isNetwork ? " A network can be banned, but only the keys in it have counts." : ""}`;
 }
 
+/** `used` is the seconds for which the key's bytes are spoken for. A rate with variables gives no `limit`. */
+function describeBandwidth({ used, limit }) {
+  const state = !used ? "nothing spoken for" : `the next ${used < 1 ? `${Math.ceil(1000 * used)} ms` : duration(used)} spoken for`;
+  return `${KINDS.bandwidth}${limit === null ? "" : ` of ${size(limit)}/s`}: ${state}`;
+}
+
 function describeLimit({ kind, window, used, limit, remaining, reset, waiting, max }) {
+  if (kind === "bandwidth") return describeBandwidth({ used, limit });
   const figures = [
     `${count(used)}${limit === null ? "" : ` of ${count(limit)}`} ${kind === "conn" ? "in progress" : "used"}`,
     remaining !== null && `${count(remaining)} left`, used && reset && `resets in ${duration(reset)}`,
@@ -39,6 +46,7 @@ class Lookup {
     offer(rate, this.needsRate);
     // A rule's key has several parts, so only a query can name it.
     if (zone.kind === "rules") Object.assign(by, { value: "query", disabled: true });
+    find("[data-action=ban]", this.root).hidden = !offersBan(zone);
     key.placeholder = zone.kind === "rules" ? "rule=NAME&ATTRIBUTE=VALUE" : "";
     key.setAttribute("aria-label", `Key in zone ${visible(zone.name)}`);
     this.root.querySelectorAll(".actions").forEach(actions => actions.hidden = !question.mayWrite);

@@ -9,6 +9,9 @@ const ACTIONS = {
     effect: "What it has used is forgotten, and so are its bans. Requests in progress keep their slots." },
 };
 
+/** A bandwidth limit refuses nobody, so a ban in its zone would seem to do nothing. */
+const offersBan = zone => zone.kind !== "bandwidth";
+
 /** An input, since its label then stays out of the text that is copied from a table. */
 function addActionButton(parent, action) {
   const button = Object.assign(add(parent, "input", "action"), { type: "button", value: ACTIONS[action].label });

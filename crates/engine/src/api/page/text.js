@@ -24,6 +24,7 @@ const now = () => performance.now();
 
 const FULL = new Intl.NumberFormat("en"), SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const ROUGH = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+const PRECISE = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const count = number => (number < 1e6 ? FULL : SHORT).format(number);
 const rate = number => number === undefined ? "–" : number > 0 && number < 0.1 ? "<0.1" : SHORT.format(number);
 const percent = share => share > 0 && share < 0.01 ? "<1%" : Math.round(100 * share) + "%";
@@ -37,6 +38,14 @@ function duration(seconds) {
   const first = parts.findIndex(([number]) => number >= 1);
   if (first < 0) return "0 s";
   return parts.slice(first, first + 2).filter(([number]) => number >= 1).map(([number, unit]) => `${Math.floor(number)} ${unit}`).join(" ");
+}
+
+/** Each unit is 1,024 of the last, as in nginx's sizes, so that `rate=2m` reads as 2 MB. */
+function size(bytes) {
+  const units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
+  // A figure that would round to 1,000 takes the next unit.
+  const power = units.findIndex((_, index) => bytes / 1024 ** index < 999.5);
+  return `${PRECISE.format(power ? bytes / 1024 ** power : Math.round(bytes))} ${units[power]}`;
 }
 
 /** A count that was scaled up from a share of the slots is shown as a range that holds it about 19 times in 20. */

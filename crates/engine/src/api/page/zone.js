@@ -9,7 +9,7 @@ const RESULTS = [
   { name: "delayed", label: "delayed", fill: "var(--delayed)", isDry: false },
   { name: "rejected", label: "refused", fill: "var(--rejected)", isDry: false },
 ];
-const KINDS = { req: "rate", conn: "concurrency", count: "quota", rules: "rules" };
+const KINDS = { req: "rate", conn: "concurrency", count: "quota", rules: "rules", bandwidth: "bandwidth" };
 
 /** One zone's card, and the history behind its chart. */
 class Zone {
@@ -40,9 +40,11 @@ class Zone {
     this.lookup = new Lookup(find(".lookup", this.card), () => this.parts.forEach(part => part.readAt = -Infinity));
     const actions = (...names) => ({ names, ask: (...asked) => question.ask(this.lookup, ...asked) });
     const part = (name, show, ...list) => ({ name, show, list: new List(find("." + name, this.card), ...list), readAt: -Infinity, pause: 0 });
+    const [costName, writeCost] = zone.kind === "bandwidth" ? ["bytes", size] : ["cost", count];
     this.parts = [
-      part("top", this.showTop, "Heaviest keys", 7, ["key", "requests", "refused", "dry-run refused", "cost"],
-        key => [key.requests, key.refusals, key.dry_run_refusals, key.cost].map(count), actions("ban", "reset")),
+      part("top", this.showTop, "Heaviest keys", 7, ["key", "requests", "refused", "dry-run refused", costName],
+        key => [...[key.requests, key.refusals, key.dry_run_refusals].map(count), writeCost(key.cost)],
+        offersBan(zone) ? actions("ban", "reset") : actions("reset")),
       part("bans", this.showBans, "Bans", 7, ["key", "ends in"], ban => [duration(ban.banned_for)], actions("lift", "reset")),
     ];
     if (zone.kind === "rules") {
@@ -62,12 +64,13 @@ class Zone {
   /** Times are by nginx's clock. `since` is that of the last figures, unless a failure or a hidden tab came between. */
   update(zone, since, time) {
     const old = this.zone;
-    const hasReset = old && RESULTS.some(({ name }) => zone.requests[name] < old.requests[name]);
+    const hasReset = old && (zone.bytes < old.bytes || RESULTS.some(({ name }) => zone.requests[name] < old.requests[name]));
     if (hasReset) {
       this.ruleTotals = undefined;
       put(find(".reset", this.card), `counters restarted at ${clock(new Date())}`);
     } else if (old && since < time) {
-      this.samples.push({ from: since, to: time, counts: RESULTS.map(({ name }) => zone.requests[name] - old.requests[name]) });
+      const counts = RESULTS.map(({ name }) => zone.requests[name] - old.requests[name]);
+      this.samples.push({ from: since, to: time, counts, bytes: zone.bytes - old.bytes });
       if (zone.evictions + zone.overflows > old.evictions + old.overflows) this.lostAt = time;
     }
     // The clock begins anew when its machine does.
@@ -78,9 +81,11 @@ class Zone {
     const seconds = sum(recent.map(sample => sample.to - sample.from)) / 1000;
     this.rates = seconds ? RESULTS.map((_, index) => sum(recent.map(sample => sample.counts[index])) / seconds) : [];
     const total = seconds ? sum(this.rates) : undefined, refused = this.rates.at(-1);
-    put(find("span", this.chip), [` ${rate(total)}/s`, refused && `${percent(refused / total)} refused`,
+    const byteRate = zone.kind === "bandwidth" && `${seconds ? size(sum(recent.map(sample => sample.bytes)) / seconds) : "– B"}/s`;
+    put(find("span", this.chip), [` ${rate(total)}/s`, byteRate, refused && `${percent(refused / total)} refused`,
       zone.queue?.waiting && `${count(zone.queue.waiting)} waiting`].filter(Boolean).join(", "));
     this.showQueue(zone.queue);
+    this.showBytes(byteRate, zone.bytes);
     this.lookup.update(zone);
 
     const refusals = sum(this.samples.filter(sample => sample.to > time - REFUSING_SPAN).map(sample => sample.counts.at(-1)));
@@ -116,6 +121,14 @@ class Zone {
     put(find(".slots", row), queue.in_progress === 1 ? "slot" : "slots");
     put(find(".max", row), queue.max === null ? "–" : count(queue.max));
     put(find(".totals", row), `${count(queue.waits)} queued in all · ${count(queue.timeouts)} timed out`);
+  }
+
+  showBytes(byteRate, total) {
+    const row = find(".bytes", this.card);
+    row.hidden = !byteRate;
+    if (!byteRate) return;
+    put(find("b", row), byteRate);
+    put(find(".totals", row), `${size(total)} in all`);
   }
 
   drawTraffic() {

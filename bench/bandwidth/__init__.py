@@ -1,0 +1,1 @@
+"""Downloads under a bandwidth limit: the server, and its clients."""
