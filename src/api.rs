@@ -7,7 +7,7 @@ use crate::conf::OurModule;
 
 pub fn serve<M: OurModule>(request: Request<'_, M>, responder: Responder) {
     let variable = |name| request.variable(name);
-    let call = ApiRequest { method: request.method(), client: request.address_text(), variable: &variable };
+    let call = ApiRequest { method: request.method(), client: request.client().address_text(), variable: &variable };
     let (engine, location) = (&request.main_conf().loaded().engine, request.location().merged.location());
     serve_api(engine, location, &call, Box::new(Client(responder)));
 }

@@ -8,6 +8,8 @@ use crate::conf::OurModule;
 use crate::host::HttpHost;
 use crate::runtime::WorkerRuntime;
 
+const SWITCHING_PROTOCOLS: u16 = 101;
+
 /// Makes sure that the header filter is called, which it is only for a request with a session.
 pub fn expect_response<M: OurModule>(request: Request<'_, M>) -> Next<'_> {
     match plan_of(request).map(|_| request.state_or_default()) {
@@ -20,11 +22,13 @@ pub fn expect_response<M: OurModule>(request: Request<'_, M>) -> Next<'_> {
 
 /// The limits are those of the location that answers, as with `limit_rate`.
 pub fn start_response<'r, M: OurModule>(request: Request<'r, M>, session: &Session<'r>) {
-    plan_of(request).inspect(|plan| session.start_pacing(HttpHost(request), plan, request.response_length()));
+    // nginx makes only one try at sending the header of an upgrade, and what follows does not pass the filters.
+    let plan = plan_of(request).filter(|_| request.response_status() != SWITCHING_PROTOCOLS);
+    plan.inspect(|plan| session.start_pacing(HttpHost(request), plan, request.response_length()));
 }
 
-pub fn pace(event_loop: EventLoop, session: &Session<'_>, pending: u64) -> Pace {
-    match session.pacer().map(|pacer| pacer.pace(pending)) {
+pub fn pace(event_loop: EventLoop, session: &Session<'_>, pending: u64, is_last: bool) -> Pace {
+    match session.pacer().map(|pacer| pacer.pace(pending, is_last)) {
         Some(engine::Pace::WaitUntil(moment)) => {
             Pace::Wait((moment - WorkerRuntime(event_loop).recent()).ceil_millis())
         }

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use limit_traffic_config::{Expression, LogLevel};
+use limit_traffic_config::{Expression, Location, LogLevel};
 use limit_traffic_core::{Clock, Nanos};
-use limit_traffic_engine::{Arena, Attempt, Host, Network, NoMemory, RequestId};
+use limit_traffic_engine::{Attempt, Host, NoMemory, RequestId};
 use limit_traffic_nginx::{Pool, Request, UpstreamTry};
 
-use crate::conf::OurModule;
+use crate::address;
+use crate::conf::{Compiled, OurModule};
 use crate::runtime::{WorkerRuntime, nginx_level};
 use crate::variables::Variable;
 
@@ -45,14 +46,17 @@ impl<'r, M: OurModule> Host<'r> for HttpHost<'r, M> {
 
     #[inline(always)]
     fn evaluate(self, expression: &Expression) -> Result<&'r [u8], NoMemory> {
-        let text = self.0.main_conf().loaded().templates[expression.id].read(self.0).map_err(|_| NoMemory)?;
+        let text = match &self.0.main_conf().loaded().templates[expression.id] {
+            Compiled::Http(template) => template.read(self.0).map_err(|_| NoMemory)?,
+            Compiled::Stream(_) => address::foreign_key(expression, self.0.client(), self.location(), self.arena())?,
+        };
         #[cfg(feature = "panic-test")]
         assert!(text != b"panic", "a test asked for a panic");
         Ok(text)
     }
 
     fn address(self) -> Option<IpAddr> {
-        self.0.address()
+        self.0.client().address()
     }
 
     fn id(self) -> RequestId {
@@ -91,7 +95,9 @@ impl<'r, M: OurModule> HttpHost<'r, M> {
         match variable {
             Variable::Llm(variable) => bodies().map_or(Ok(None), |bodies| bodies.llm_variable(*variable, self)),
             Variable::Field(name) => bodies().map_or(Ok(None), |bodies| bodies.field(name, self.arena())),
-            Variable::Address(lengths) => self.network(*lengths).map(Some),
+            Variable::Address(lengths) => {
+                address::network(self.0.client(), *lengths, self.location(), self.arena()).map(Some)
+            }
             Variable::Report(variable) => {
                 let report = self.0.state().map(|session| session.report(self.arena())).transpose()?;
                 report.unwrap_or_default().read(variable, self)
@@ -99,13 +105,7 @@ impl<'r, M: OurModule> HttpHost<'r, M> {
         }
     }
 
-    fn network(self, lengths: Option<[u8; 2]>) -> Result<&'r [u8], NoMemory> {
-        let prefix = lengths.unwrap_or_else(|| self.0.location().merged.location().address_prefix);
-        match self.0.address() {
-            Some(address) if address.is_ipv6() || prefix[0] < 32 => {
-                Arena::format(self.arena(), Network::of(address, prefix))
-            }
-            _ => Ok(self.0.address_text()),
-        }
+    fn location(self) -> &'r Location {
+        self.0.location().merged.location()
     }
 }

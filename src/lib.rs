@@ -6,8 +6,10 @@
 #![deny(unsafe_code)]
 
 mod accept;
+mod address;
 mod api;
 mod bandwidth;
+mod blocks;
 mod bodies;
 mod conf;
 mod host;
@@ -17,6 +19,7 @@ mod module;
 mod phases;
 mod refusal;
 mod runtime;
+mod stream;
 mod variables;
 mod worker;
 #[allow(unsafe_code)]

@@ -6,13 +6,15 @@ use limit_traffic_config::Stage;
 use limit_traffic_engine::{Host, Session};
 use limit_traffic_nginx::{
     Conf, ConfError, Context, Directive, EventLoop, Module, Next, NoMemory, Output, Pace, Phase, Request, Responder,
-    Screening, ZoneMemory,
+    Screening, Stream, StreamConf, StreamHooks, StreamModule, StreamNext, ZoneMemory,
 };
 
 use crate::conf::{LocationConf, MainConf, OurModule};
 use crate::host::HttpHost;
+use crate::loader::Place;
+use crate::stream::StreamHost;
 use crate::variables::Variable;
-use crate::{accept, api, bandwidth, bodies, loader, phases, worker, zone};
+use crate::{accept, api, bandwidth, blocks, bodies, loader, phases, stream, worker, zone};
 
 pub struct LimitTraffic;
 
@@ -22,7 +24,7 @@ impl OurModule for LimitTraffic {}
 // Unix time, whose digits stay as many. Releasing a session reads keys' hashes and receipts, but none of their text.
 unsafe impl Module for LimitTraffic {
     const LOG_PREFIX: &'static str = "limit_traffic";
-    const DIRECTIVES: &'static [(&'static CStr, Context)] = &loader::COMMANDS;
+    const DIRECTIVES: &'static [(&'static CStr, Context)] = &loader::COMMANDS.0;
 
     type MainConf = MainConf;
     type LocationConf = LocationConf;
@@ -39,11 +41,7 @@ unsafe impl Module for LimitTraffic {
         main: &MainConf,
         location: &LocationConf,
     ) -> Result<(), ConfError> {
-        loader::read_directive(conf, directive, main, location)
-    }
-
-    fn init_main_conf(conf: Conf<'_, Self>, main: &MainConf) -> Result<(), ConfError> {
-        loader::finish(conf, main)
+        loader::read_directive(Place::Http(conf), directive, main, location)
     }
 
     fn merge_location(
@@ -52,20 +50,24 @@ unsafe impl Module for LimitTraffic {
         parent: &LocationConf,
         child: &LocationConf,
     ) -> Result<(), ConfError> {
-        loader::merge(conf, main.loaded(), parent, child)
+        blocks::merge_location(conf, main, parent, child);
+        Ok(())
     }
 
     fn postconfiguration(conf: Conf<'_, Self>, main: &MainConf) -> Result<Vec<Phase>, ConfError> {
-        loader::conclude(conf, main.loaded())?;
-        Ok(phases::in_use(main.loaded().engine.config()))
+        blocks::end_http(conf, main)
+    }
+
+    fn finish_configuration(event_loop: EventLoop, main: &MainConf) -> Result<(), ConfError> {
+        blocks::finish(event_loop, main)
     }
 
     fn init_zone(event_loop: EventLoop, main: &MainConf, index: usize, memory: ZoneMemory) -> Result<(), ConfError> {
         zone::open(event_loop, main.loaded(), index, memory)
     }
 
-    fn init_module(event_loop: EventLoop, main: Option<&MainConf>) {
-        zone::take_over(event_loop, main.map(|main| &main.loaded().engine));
+    fn init_module(event_loop: EventLoop, main: &MainConf) {
+        zone::take_over(event_loop, &main.loaded().engine);
     }
 
     fn init_process(event_loop: EventLoop, main: &MainConf) {
@@ -135,8 +137,8 @@ unsafe impl Module for LimitTraffic {
         session.pacer().is_some()
     }
 
-    fn pace(event_loop: EventLoop, session: &Session<'_>, pending: u64) -> Pace {
-        bandwidth::pace(event_loop, session, pending)
+    fn pace(event_loop: EventLoop, session: &Session<'_>, pending: u64, is_last: bool) -> Pace {
+        bandwidth::pace(event_loop, session, pending, is_last)
     }
 
     fn note_sent(session: &Session<'_>, bytes: u64) {
@@ -175,5 +177,43 @@ unsafe impl Module for LimitTraffic {
 
     fn peer_wake(_: EventLoop, main: &MainConf) {
         main.loaded().engine.deliver_news();
+    }
+}
+
+// SAFETY: variables are worked out as for a request, and a session keeps no stream.
+unsafe impl StreamModule for LimitTraffic {
+    const STREAM_DIRECTIVES: &'static [(&'static CStr, Context)] = loader::COMMANDS.0.split_at(loader::COMMANDS.1).0;
+
+    fn read_stream_directive(
+        conf: StreamConf<'_, Self>,
+        directive: &Directive<'_>,
+        main: &MainConf,
+        server: &LocationConf,
+    ) -> Result<(), ConfError> {
+        loader::read_directive(Place::Stream(conf), directive, main, server)
+    }
+
+    fn merge_stream_server(main: &MainConf, parent: &LocationConf, child: &LocationConf) {
+        blocks::merge(main, parent, child, false);
+    }
+
+    fn stream_postconfiguration(conf: StreamConf<'_, Self>, main: &MainConf) -> Result<StreamHooks, ConfError> {
+        blocks::end_stream(conf, main)
+    }
+
+    fn stream_access(stream: Stream<'_, Self>) -> StreamNext {
+        stream::admit(stream, Stage::Access)
+    }
+
+    fn stream_content(stream: Stream<'_, Self>) -> StreamNext {
+        stream::admit_to_content(stream)
+    }
+
+    fn stream_log(stream: Stream<'_, Self>) {
+        stream.state().inspect(|session| session.finish(StreamHost(stream)));
+    }
+
+    fn read_stream_variable<'r>(stream: Stream<'r, Self>, variable: &Variable) -> Result<Option<&'r [u8]>, NoMemory> {
+        StreamHost(stream).read_variable(variable).map_err(|_| NoMemory)
     }
 }

@@ -1,27 +1,14 @@
 //! nginx's phases, as calls of a request's session.
 
-use limit_traffic_config::{Config, LimitDirective, Stage, ZoneKind};
+use limit_traffic_config::Stage;
 use limit_traffic_core::Clock;
 use limit_traffic_engine::{Host, NoMemory, Plan, Progress, Report, Session};
-use limit_traffic_nginx::{Next, Phase, Request};
+use limit_traffic_nginx::{Next, Request};
 use limit_traffic_system::clock;
 
 use crate::conf::OurModule;
 use crate::host::HttpHost;
 use crate::{bandwidth, bodies, refusal};
-
-/// The phases that some limit needs. The others cost nothing.
-pub fn in_use(config: &Config) -> Vec<Phase> {
-    let deciding =
-        [(Stage::Rewrite, Phase::Rewrite), (Stage::Access, Phase::Access), (Stage::PreContent, Phase::PreContent)];
-    // A bandwidth limit acts on the response, but must hear of a request before `return` can answer it.
-    let phase_of =
-        |limit: &LimitDirective| if limit.kind == ZoneKind::Bandwidth { Stage::Rewrite } else { limit.stage.phase() };
-    let is_used = |stage: &Stage| config.limits.iter().any(|limit| phase_of(limit) == *stage);
-    let log = (config.has_llm || config.limits.iter().any(|limit| limit.needs_log_phase())).then_some(Phase::Log);
-    let body = config.reads_bodies.then_some(Phase::Body);
-    deciding.iter().filter(|(stage, _)| is_used(stage)).map(|(_, phase)| *phase).chain(log).chain(body).collect()
-}
 
 /// The rewrite and precontent phases limit only a client's own request.
 pub fn admit_main<M: OurModule>(request: Request<'_, M>, phase: Stage) -> Next<'_> {

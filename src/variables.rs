@@ -1,7 +1,10 @@
 //! The module's variables.
 
-use limit_traffic_config::{LlmVariable, Word};
+use std::collections::HashSet;
+
+use limit_traffic_config::{LlmVariable, Word, prefix_lengths_in};
 use limit_traffic_engine as engine;
+use limit_traffic_nginx::ConfError;
 
 pub enum Variable {
     /// `$limit_traffic_addr`, which is known before any limit has decided, or a form of it with its own prefix lengths.
@@ -15,6 +18,26 @@ pub enum Variable {
 }
 
 impl Variable {
+    /// One such as `limit_traffic_addr_24_56`. There are 4,257 of these, so only those in use are added.
+    pub fn address_named(name: &[u8]) -> Option<Result<Self, ConfError>> {
+        let form = "the prefix lengths for IPv4 (0 to 32) and IPv6 (0 to 128), as in \"$limit_traffic_addr_24_56\"";
+        let unknown =
+            || ConfError::Message(format!("unknown \"{}\" variable, it must end in {form}", name.escape_ascii()));
+        let address = || prefix_lengths_in(name).map(|lengths| Self::Address(Some(lengths))).ok_or_else(unknown);
+        name.starts_with(b"limit_traffic_addr_").then(address)
+    }
+
+    /// The variable of this name that `stream` has, if any. `states` are the names of the zones' own.
+    pub fn in_stream(name: &[u8], states: &HashSet<String>) -> Option<Result<Self, ConfError>> {
+        let zones = states.iter().filter_map(|state| state.strip_prefix("limit_traffic_state_"));
+        let states =
+            zones.map(|zone| engine::Variable::of_zone(&Word::new(zone))).map(|(name, it)| (name, Self::Report(it)));
+        let mut all = Self::fixed().chain(states).filter(|(_, variable)| !matches!(variable, Self::Llm(_)));
+        all.find(|(known, _)| known.as_bytes() == name)
+            .map(|(_, variable)| Ok(variable))
+            .or_else(|| Self::address_named(name))
+    }
+
     /// The variables that every configuration has, with their names.
     pub fn fixed() -> impl Iterator<Item = (String, Self)> {
         let reports = engine::Variable::fixed().map(|(name, variable)| (name, Self::Report(variable)));

@@ -39,11 +39,11 @@ pub fn open(event_loop: EventLoop, loaded: &Loaded, index: usize, zone: ZoneMemo
     Ok(())
 }
 
-/// Makes `engine` the running one. It is `None` for a configuration without an `http` block.
-pub fn take_over(event_loop: EventLoop, engine: Option<&Rc<Engine>>) {
+/// Makes `engine` the running one.
+pub fn take_over(event_loop: EventLoop, engine: &Rc<Engine>) {
     clock::start(None);
-    let previous = RUNNING.replace(engine.map(Rc::downgrade).unwrap_or_default()).upgrade();
-    if let Some(engine) = engine.filter(|_| !event_loop.is_config_test()) {
+    let previous = RUNNING.replace(Rc::downgrade(engine)).upgrade();
+    if !event_loop.is_config_test() {
         engine.take_over(previous.as_deref(), &|level, message| event_loop.log().write(nginx_level(level), message));
     }
 }

@@ -39,6 +39,7 @@ has_package() {
         build-essential) has_command cc && has_command make && has_header stdio.h ;;
         libclang-dev) has_libclang ;;
         libfaketime) has_library faketime/libfaketime.so.1 ;;
+        libnginx-mod-stream) [[ -f /usr/lib/nginx/modules/ngx_stream_module.so ]] ;;
         libnss-wrapper) has_library libnss_wrapper.so ;;
         libpcre2-dev) has_header pcre2.h ;;
         libssl-dev) has_header openssl/ssl.h ;;

@@ -1,6 +1,6 @@
 # Every ```nginx block of README.md and docs/*.md passes nginx -t. Each stands alone, with its own zones.
 #
-# - A block with `http {` or `load_module` in the first column is a main level, and gets `events` if it has none.
+# - A block with `http {`, `stream {` or `load_module` in the first column is a main level. It gets any missing `events`.
 # - Any other is the inside of `http`. Its lines from the first `location` in the first column on go into a server.
 # - A bare name in `proxy_pass http://NAME` gets an upstream, and a server without `listen` gets one on loopback.
 # - Paths under /etc, /run and /var move into the test's directory.
@@ -34,7 +34,7 @@ sub files_of {
 
 sub whole_configuration {
     my ($text) = @_;
-    if ($text !~ /^(?:http\s*\{|load_module\b)/m) {
+    if ($text !~ /^(?:(?:http|stream)\s*\{|load_module\b)/m) {
         $text =~ s/^(location\b.*)/server {\n$1}\n/ms;
         $text = "http {\n$text}\n";
     }

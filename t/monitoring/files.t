@@ -26,6 +26,7 @@ my $nginx = nginx(
     limit_traffic_count_zone $uri zone=stored:1m limit=1 window=1h store=absent;
     limit_traffic_rules_zone zone=plans:1m file=rules.json { user $arg_user; }
     limit_traffic_conn_zone  $uri zone=gpu:1m;
+    limit_traffic_bandwidth_zone $uri zone=files:1m rate=1m;
 END
     config => <<'END',
     location /limits/ { limit_traffic_api; }

@@ -1,6 +1,6 @@
 //! What a limit with `phase=accept` may say. It has only a connection to look at, and nothing can wait there.
 
-use crate::{ConfigError, LimitDirective, Loader, Word, ZoneConfig, ZoneKind};
+use crate::{ConfigError, LimitDirective, Reviewer, Word, ZoneConfig, ZoneKind};
 
 /// nginx's variables that have a value before the first byte of a request.
 const VARIABLES: [&str; 20] = [
@@ -32,7 +32,7 @@ pub fn check(
     limit: &LimitDirective,
     zone: &ZoneConfig,
     may_delay: bool,
-    loader: &dyn Loader,
+    reviewer: &dyn Reviewer,
 ) -> Result<(), ConfigError> {
     if may_delay {
         return Err(ConfigError::WaitAtAccept);
@@ -43,7 +43,7 @@ pub fn check(
     let is_known = |name: &Word| {
         VARIABLES.iter().any(|known| name.is(known))
             || VARIABLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
-            || loader.is_derived_variable(name)
+            || reviewer.is_derived_variable(name)
     };
     let unknown = limit.inputs(zone).flat_map(|expression| expression.text.variables()).find(|name| !is_known(name));
     unknown.map_or(Ok(()), |name| Err(ConfigError::VariableAtAccept(name)))

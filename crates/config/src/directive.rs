@@ -15,6 +15,21 @@ pub struct Directive {
     pub block: Vec<Directive>,
 }
 
+/// The blocks of nginx's configuration that can have limits.
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Block {
+    Http,
+    Stream,
+}
+
+impl Block {
+    /// Its name in a configuration.
+    pub fn name(self) -> &'static str {
+        if self == Self::Http { "http" } else { "stream" }
+    }
+}
+
 /// Where a directive may stand. The host enforces it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Context {

@@ -52,6 +52,14 @@ pub enum ConfigError {
     VariableNeeds(Word, &'static str),
     #[error("a location can read at most {0} fields of a body, with those that it inherits")]
     TooManyFields(usize),
+    #[error(
+        "zone \"{0}\" belongs to \"{1}\", and can be used elsewhere only if an address as its key is its only variable"
+    )]
+    ForeignZone(Word, &'static str),
+    #[error("\"${0}\" has no value yet when a session is accepted; add \"phase=preread\"")]
+    BeforePreread(Word),
+    #[error("\"{0}\" cannot be used in \"stream\"")]
+    NotInStream(Word),
     #[error("zone \"{0}\" is too small")]
     ZoneTooSmall(Word),
     #[error("{0} \"{1}\" is already bound to key \"{2}\"")]

@@ -3,11 +3,24 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::{ConfigError, Position, Word, ZoneConfig};
+use crate::{Block, ConfigError, Position, Word, ZoneConfig};
 
-/// The host's side of reading a configuration.
+/// The host's side of checking a configuration, once all of it has been read.
+pub trait Reviewer {
+    /// Whether `http` derives this variable from others, as `map` and `geo` do.
+    fn is_derived_variable(&self, name: &Word) -> bool;
+
+    /// Tells the operator of something that is valid, but can hardly be meant.
+    fn warn(&mut self, position: &Position, message: fmt::Arguments<'_>);
+}
+
+/// The host's side of reading a directive.
 pub trait Loader {
-    /// Prepares `text` for evaluation, and gives it a number. It is called once for each distinct text.
+    /// The block that is being read.
+    fn block(&self) -> Block;
+
+    /// Prepares `text` for evaluation, and gives it a number. It is called once for each distinct text in a block,
+    /// and no two calls may give the same number.
     fn compile(&mut self, text: &Word) -> Result<usize, ConfigError>;
 
     /// The path of a file that the host writes: relative to its prefix, like a log.
@@ -25,14 +38,8 @@ pub trait Loader {
     /// Whether a location is being read, and not `http` or a server.
     fn is_in_location(&self) -> bool;
 
-    /// Whether the configuration derives this variable from others, as `map` and `geo` do. It is asked at the end.
-    fn is_derived_variable(&self, name: &Word) -> bool;
-
     /// Whether the location being read is a `location =`.
     fn is_exact_location(&self) -> bool;
-
-    /// Tells the operator of something that is valid, but can hardly be meant.
-    fn warn(&mut self, position: &Position, message: fmt::Arguments<'_>);
 
     /// Tells the host of a variable that holds a field of a body. Several levels may declare the same one.
     fn declare_field(&mut self, variable: &Word) -> Result<(), ConfigError>;

@@ -37,6 +37,7 @@ pub struct Pacer<'r> {
     runtime: &'r dyn Runtime,
     /// The response's length, if it is known.
     length: Option<u64>,
+    began: Nanos,
     sent: Cell<u64>,
     /// What is left of the present turn, and when that begins.
     credit: Cell<u64>,
@@ -49,13 +50,13 @@ impl<'r> Pacer<'r> {
         let runtime = shares.first()?.entry.zone.runtime();
         shares.iter().for_each(|share| share.count(Tally { requests: 1, ..Tally::default() }));
         let (sent, credit, begins) = Default::default();
-        Some(Self { shares, runtime, length, sent, credit, begins })
+        Some(Self { shares, runtime, length, began: runtime.now(), sent, credit, begins })
     }
 
-    /// The response has `pending` bytes ready. Tell [`note_sent`](Self::note_sent) how many of them went.
-    pub fn pace(&self, pending: u64) -> Pace {
+    /// The response has `pending` bytes ready, which may be its last. Tell [`note_sent`](Self::note_sent) how many went.
+    pub fn pace(&self, pending: u64, is_last: bool) -> Pace {
         if self.credit.get() == 0 {
-            self.take_turn(pending);
+            self.take_turn(pending, is_last);
         }
         // Timers count milliseconds, and less than one is no wait.
         let is_due = self.begins.get() < self.runtime.now() + Nanos::MILLISECOND;
@@ -85,18 +86,22 @@ impl<'r> Pacer<'r> {
         }
     }
 
-    fn take_turn(&self, pending: u64) {
+    fn take_turn(&self, pending: u64, is_last: bool) {
         let (sent, now) = (self.sent.get(), self.runtime.now());
-        let turn = self.enforced().map(|share| share.bandwidth.turn()).min().unwrap_or(u64::MAX);
-        // The unused part of a last turn would come back too late for those that have reserved theirs since.
-        let turn = self.length.map_or(turn, |length| turn.min(length.saturating_sub(sent).max(pending)));
-        let (lane, bytes) = match sent {
-            _ if self.length.unwrap_or(0).max(sent.saturating_add(pending)) <= SMALL => {
-                (Lane::Small, pending.min(turn))
-            }
-            0 => (Lane::First, turn),
-            _ => (Lane::Next, turn),
+        let turn = self
+            .enforced()
+            .map(|share| share.bandwidth.turn(share.handle(), now - self.began))
+            .min()
+            .unwrap_or(u64::MAX);
+        let so_far = sent.saturating_add(pending);
+        let length = if is_last { Some(so_far) } else { self.length.map(|length| length.max(so_far)) };
+        let (lane, most) = match length {
+            Some(..=SMALL) => (Lane::Small, pending),
+            None if so_far <= SMALL => (Lane::SmallSoFar, pending),
+            // The unused part of a last turn would come back too late for those that have reserved theirs since.
+            _ => (if sent == 0 { Lane::First } else { Lane::Next }, length.map_or(turn, |length| length - sent)),
         };
+        let bytes = turn.min(most);
         let mut begins = now;
         for share in self.enforced() {
             // Nothing is refused here, so a key that finds no room goes unpaced. The zone counts that, and warns.

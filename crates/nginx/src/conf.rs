@@ -1,4 +1,4 @@
-//! The parser, while it reads the `http` block.
+//! The parser, in any block and in `http`.
 
 use std::ffi::{OsStr, c_void};
 use std::marker::PhantomData;
@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
 use nginx_sys::{
-    ngx_conf_t, ngx_cycle, ngx_http_core_loc_conf_t, ngx_http_core_main_conf_t, ngx_pool_cleanup_add, ngx_str_t,
+    ngx_conf_t, ngx_cycle, ngx_http_core_loc_conf_t, ngx_http_core_main_conf_t, ngx_pool_cleanup_add, ngx_pool_t,
+    ngx_str_t,
 };
 use ngx::http::{HttpModule, HttpModuleConfExt, NgxHttpCoreModule};
 
@@ -19,18 +20,18 @@ use crate::log::Log;
 use crate::pool::Pool;
 use crate::raw::bytes;
 
-/// The parser at one level of the `http` block, as module `M` sees it. `'c` is the time of one callback.
-pub struct Conf<'c, M>(pub(crate) *mut ngx_conf_t, PhantomData<(&'c ngx_conf_t, *mut M)>);
+/// The parser in any block, as module `M` sees it. `'c` is the time of one callback.
+pub struct Parser<'c, M>(pub(crate) *mut ngx_conf_t, PhantomData<(&'c ngx_conf_t, *mut M)>);
 
-impl<M> Clone for Conf<'_, M> {
+impl<M> Clone for Parser<'_, M> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<M> Copy for Conf<'_, M> {}
+impl<M> Copy for Parser<'_, M> {}
 
-impl<'c, M> Conf<'c, M> {
+impl<'c, M> Parser<'c, M> {
     /// # Safety
     ///
     /// `parser` must be calling module `M`, and the result must be handed only to code that works for any `'c`.
@@ -60,6 +61,44 @@ impl<'c, M> Conf<'c, M> {
     pub fn settings_path(self, name: &[u8]) -> PathBuf {
         // SAFETY: the cycle is valid, and the prefix lies in its pool.
         join(unsafe { bytes((*(*self.0).cycle).conf_prefix) }, name)
+    }
+
+    /// A copy of `text` that lives as long as the configuration. Like nginx's own words, it has a NUL after it.
+    pub(crate) fn keep_text(self, text: &[u8]) -> Result<ngx_str_t, NoMemory> {
+        // SAFETY: the parser has a pool, which is the configuration's.
+        let pool = unsafe { Pool::from_raw(NonNull::new_unchecked((*self.0).pool)) };
+        Ok(ngx_str_t { len: text.len(), data: pool.copy(&[text, b"\0"].concat())?.as_ptr().cast_mut() })
+    }
+
+    /// Keeps `value` until the configuration is freed, and then drops it.
+    pub(crate) fn keep<T: 'static>(self, value: T) -> Result<*mut T, NoMemory> {
+        // SAFETY: the parser has the configuration's pool.
+        unsafe { keep_in((*self.0).pool, value) }
+    }
+}
+
+/// The parser at one level of the `http` block, as module `M` sees it. `'c` is the time of one callback.
+pub struct Conf<'c, M>(pub(crate) *mut ngx_conf_t, PhantomData<(&'c ngx_conf_t, *mut M)>);
+
+impl<M> Clone for Conf<'_, M> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<M> Copy for Conf<'_, M> {}
+
+impl<'c, M> Conf<'c, M> {
+    /// # Safety
+    ///
+    /// As for [`Parser::from_raw`], and the parser must be within `http`.
+    pub(crate) unsafe fn from_raw(parser: *mut ngx_conf_t) -> Self {
+        Self(parser, PhantomData)
+    }
+
+    /// What can be done in any block.
+    pub fn parser(self) -> Parser<'c, M> {
+        Parser(self.0, PhantomData)
     }
 
     /// The location's path, unless it is a regular expression or a name.
@@ -97,23 +136,20 @@ impl<'c, M> Conf<'c, M> {
         // SAFETY: at every level, the core module has made its configurations before any other module is called.
         unsafe { (*self.0).http_location_conf_unchecked(NgxHttpCoreModule::module()).unwrap_unchecked().as_ptr() }
     }
+}
 
-    /// A copy of `text` that lives as long as the configuration. Like nginx's own words, it has a NUL after it.
-    pub(crate) fn keep_text(self, text: &[u8]) -> Result<ngx_str_t, NoMemory> {
-        // SAFETY: the parser has a pool, which is the configuration's.
-        let pool = unsafe { Pool::from_raw(NonNull::new_unchecked((*self.0).pool)) };
-        Ok(ngx_str_t { len: text.len(), data: pool.copy(&[text, b"\0"].concat())?.as_ptr().cast_mut() })
-    }
-
-    /// Keeps `value` until the configuration is freed, and then drops it.
-    pub(crate) fn keep<T: 'static>(self, value: T) -> Result<*mut T, NoMemory> {
-        // SAFETY: the pool is valid.
-        let cleanup = unsafe { ngx_pool_cleanup_add((*self.0).pool, 0).as_mut() }.ok_or(NoMemory)?;
-        let value = Box::into_raw(Box::new(value));
-        cleanup.handler = Some(free::<T>);
-        cleanup.data = value.cast();
-        Ok(value)
-    }
+/// Keeps `value` until the pool is freed, and then drops it.
+///
+/// # Safety
+///
+/// The pool must be a configuration's.
+pub unsafe fn keep_in<T: 'static>(pool: *mut ngx_pool_t, value: T) -> Result<*mut T, NoMemory> {
+    // SAFETY: the pool is valid.
+    let cleanup = unsafe { ngx_pool_cleanup_add(pool, 0).as_mut() }.ok_or(NoMemory)?;
+    let value = Box::into_raw(Box::new(value));
+    cleanup.handler = Some(free::<T>);
+    cleanup.data = value.cast();
+    Ok(value)
 }
 
 fn join(directory: &[u8], name: &[u8]) -> PathBuf {

@@ -2,19 +2,18 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
-use std::ptr;
 use std::rc::Rc;
+use std::{ptr, slice};
 
-use nginx_sys::{ngx_http_conf_ctx_t, ngx_http_request_t, ngx_int_t};
-use ngx::http::HttpModuleConfExt;
+use nginx_sys::{ngx_cycle_t, ngx_http_conf_ctx_t, ngx_http_request_t, ngx_int_t};
 
-use crate::conf::Conf;
+use crate::conf::{Conf, Parser};
 use crate::module::{Module, module_index};
 use crate::request::Request;
 
 /// Says which requests may read a configuration's variables. It holds the array of main configurations that those
 /// requests point at, or null while none may: after the configuration is freed, and within [`Self::forbid_during`].
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct ReadPermit(Rc<Cell<*mut *mut c_void>>);
 
 impl ReadPermit {
@@ -25,6 +24,18 @@ impl ReadPermit {
         if self.0.get() != unsafe { (*request.0).main_conf } || request.is_freed() {
             refuse();
         }
+    }
+
+    /// Panics unless what points at this array may read them.
+    pub fn check_configuration(&self, main_conf: *mut *mut c_void) {
+        if self.0.get() != main_conf {
+            refuse();
+        }
+    }
+
+    /// Lets what points at this array read them, or with null nothing.
+    pub fn grant(&self, main_conf: *mut *mut c_void) {
+        self.0.set(main_conf);
     }
 
     /// Lets no request read them while `step` runs.
@@ -44,7 +55,7 @@ fn refuse() -> ! {
 
 pub type Handler = unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t;
 
-/// The module's entry among a configuration's main configurations.
+/// The module's entry among a configuration's core modules. Its entry in `http` points at the same.
 pub struct Cycle<M: Module> {
     pub main: M::MainConf,
     pub permit: ReadPermit,
@@ -55,18 +66,21 @@ pub struct Cycle<M: Module> {
 
 impl<M: Module> Cycle<M> {
     pub fn new() -> Self {
-        let permit = ReadPermit(Rc::new(Cell::new(ptr::null_mut())));
-        Self { main: M::MainConf::default(), permit, access_handlers: RefCell::default() }
+        Self { main: M::MainConf::default(), permit: ReadPermit::default(), access_handlers: RefCell::default() }
     }
 
-    /// `None` if there is no `http` block.
+    /// `None` if the configuration does not load the module.
     ///
     /// # Safety
     ///
-    /// `owner` must belong to a configuration in which the module has made its entry, and which lives for `'a`.
-    pub unsafe fn of<'a>(owner: &impl HttpModuleConfExt) -> Option<&'a Self> {
-        // SAFETY: the module's entry is a `Cycle`, which is only ever shared.
-        unsafe { Some(owner.http_main_conf_unchecked(&*M::definition())?.as_ref()) }
+    /// `cycle` must live for `'a`.
+    pub unsafe fn of<'a>(cycle: *const ngx_cycle_t) -> Option<&'a Self> {
+        // SAFETY: the module's entry is a `Cycle`, which is only ever shared. It is read only at an index that is ours.
+        unsafe {
+            let (core, modules) = (M::core_definition(), slice::from_raw_parts((*cycle).modules, (*cycle).modules_n));
+            let is_loaded = modules.iter().any(|module| module.cast_const() == core);
+            is_loaded.then(|| (*(*cycle).conf_ctx.add((*core).index)).cast::<Self>().as_ref())?
+        }
     }
 }
 
@@ -77,16 +91,18 @@ impl<M: Module> Drop for Cycle<M> {
     }
 }
 
-impl<'c, M: Module> Conf<'c, M> {
+impl<'c, M: Module> Parser<'c, M> {
     pub(crate) fn cycle(self) -> &'c Cycle<M> {
-        // SAFETY: the module makes its entry before the adapter is first called, and the configuration outlives `'c`.
-        unsafe { Cycle::of(&*self.0).unwrap_unchecked() }
+        // SAFETY: the module makes its entry when it is loaded, and the configuration outlives `'c`.
+        unsafe { Cycle::of((*self.0).cycle).unwrap_unchecked() }
     }
+}
 
+impl<M: Module> Conf<'_, M> {
     /// Lets the requests of this configuration read its variables.
     pub(crate) fn permit_reading(self) {
         // SAFETY: within `http` this is the type of the parser's context. All levels share the one array.
-        self.cycle().permit.0.set(unsafe { (*(*self.0).ctx.cast::<ngx_http_conf_ctx_t>()).main_conf });
+        self.parser().cycle().permit.grant(unsafe { (*(*self.0).ctx.cast::<ngx_http_conf_ctx_t>()).main_conf });
     }
 }
 

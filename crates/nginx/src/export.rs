@@ -1,12 +1,15 @@
 //! The structures by which nginx loads the module.
 
-use nginx_sys::{NGX_HTTP_LOC_CONF_OFFSET, NGX_HTTP_MODULE, ngx_command_t, ngx_http_module_t, ngx_module_t};
+use nginx_sys::{
+    NGX_CORE_MODULE, NGX_HTTP_LOC_CONF_OFFSET, NGX_HTTP_MODULE, ngx_command_t, ngx_core_module_t, ngx_http_module_t,
+    ngx_module_t,
+};
 
 use crate::lifecycle;
 use crate::module::Module;
 use crate::raw::string;
 
-/// Exports a [`Module`] under a name, with the symbols that `load_module` looks for. A shared object can hold one.
+/// Exports a [`StreamModule`](crate::StreamModule) under a name, with the symbols that `load_module` looks for. A shared object can hold one.
 ///
 /// ```ignore
 /// export_module!(ngx_http_example_module, Example);
@@ -36,26 +39,52 @@ macro_rules! export_module {
             static FILTER_CALLBACKS: exported::ngx_http_module_t = exported::filter_callbacks::<Exported>();
             static mut FILTER_DEFINITION: exported::ngx_module_t = exported::filter_definition(&FILTER_CALLBACKS);
 
+            static mut CORE_CALLBACKS: exported::ngx_core_module_t =
+                exported::core_callbacks::<Exported>(::std::stringify!($name));
+            static mut CORE_DEFINITION: exported::ngx_module_t = exported::core_definition(&raw mut CORE_CALLBACKS);
+
+            const STREAM_COMMAND_COUNT: usize = <Exported as $crate::StreamModule>::STREAM_DIRECTIVES.len() + 1;
+            static mut STREAM_COMMANDS: [exported::ngx_command_t; STREAM_COMMAND_COUNT] =
+                exported::stream_commands::<Exported, _>();
+            static STREAM_CALLBACKS: exported::ngx_stream_module_t = exported::stream_callbacks::<Exported>();
+            static mut STREAM_DEFINITION: exported::ngx_module_t =
+                exported::stream_definition(&STREAM_CALLBACKS, (&raw mut STREAM_COMMANDS).cast());
+
+            const CORE_NAME: *const c_char = ::std::concat!(::std::stringify!($name), "_core\0").as_ptr().cast();
+            const STREAM_NAME: *const c_char = ::std::concat!(::std::stringify!($name), "_stream\0").as_ptr().cast();
             const NAME: *const c_char = ::std::concat!(::std::stringify!($name), "\0").as_ptr().cast();
             const FILTER_NAME: *const c_char = ::std::concat!(::std::stringify!($name), "_filter\0").as_ptr().cast();
 
             #[unsafe(export_name = "ngx_modules")]
-            static mut MODULES: [*mut exported::ngx_module_t; 3] =
-                [&raw mut DEFINITION, &raw mut FILTER_DEFINITION, ptr::null_mut()];
+            static mut MODULES: [*mut exported::ngx_module_t; 5] = [
+                &raw mut DEFINITION,
+                &raw mut FILTER_DEFINITION,
+                &raw mut CORE_DEFINITION,
+                &raw mut STREAM_DEFINITION,
+                ptr::null_mut(),
+            ];
 
             #[unsafe(export_name = "ngx_module_names")]
-            static mut MODULE_NAMES: [*const c_char; 3] = [NAME, FILTER_NAME, ptr::null()];
+            static mut MODULE_NAMES: [*const c_char; 5] = [NAME, FILTER_NAME, CORE_NAME, STREAM_NAME, ptr::null()];
 
             // Filters run in the reverse of this order, so the body filter comes after the one that reads files.
             #[unsafe(export_name = "ngx_module_order")]
             static mut MODULE_ORDER: [*const c_char; 3] =
                 [FILTER_NAME, c"ngx_http_copy_filter_module".as_ptr(), ptr::null()];
 
-            // SAFETY: both statics are made for this type.
+            // SAFETY: all these statics are made for this type.
             unsafe impl exported::Exported for Exported {
                 #[inline]
                 fn definition() -> *const exported::ngx_module_t {
                     &raw const DEFINITION
+                }
+
+                fn core_definition() -> *const exported::ngx_module_t {
+                    &raw const CORE_DEFINITION
+                }
+
+                fn stream_definition() -> *const exported::ngx_module_t {
+                    &raw const STREAM_DEFINITION
                 }
 
                 #[inline]
@@ -89,11 +118,25 @@ pub const fn callbacks<M: Module>() -> ngx_http_module_t {
         preconfiguration: Some(lifecycle::preconfiguration::<M>),
         postconfiguration: Some(lifecycle::postconfiguration::<M>),
         create_main_conf: Some(lifecycle::create_main_conf::<M>),
-        init_main_conf: Some(lifecycle::init_main_conf::<M>),
+        init_main_conf: None,
         create_srv_conf: None,
         merge_srv_conf: None,
         create_loc_conf: Some(lifecycle::create_location_conf::<M>),
         merge_loc_conf: Some(lifecycle::merge_location::<M>),
+    }
+}
+
+/// The module as a core module, which nginx calls before and after all blocks.
+pub const fn core_definition(callbacks: *mut ngx_core_module_t) -> ngx_module_t {
+    ngx_module_t { ctx: callbacks.cast(), type_: NGX_CORE_MODULE as _, ..ngx_module_t::default() }
+}
+
+/// What nginx calls in that.
+pub const fn core_callbacks<M: Module>(name: &'static str) -> ngx_core_module_t {
+    ngx_core_module_t {
+        name: string(name.as_bytes()),
+        create_conf: Some(lifecycle::create_core_conf::<M>),
+        init_conf: Some(lifecycle::init_core_conf::<M>),
     }
 }
 

@@ -18,7 +18,7 @@ static NEXT_FILTER: ThreadBound<Cell<ngx_http_output_header_filter_pt>> = Thread
 pub fn install<M: Module>(conf: Conf<'_, M>) {
     // SAFETY: nginx builds the chain anew for each configuration, on this thread.
     unsafe {
-        NEXT_FILTER.on(conf.event_loop().0).set(ngx_http_top_header_filter);
+        NEXT_FILTER.on(conf.parser().event_loop().0).set(ngx_http_top_header_filter);
         ngx_http_top_header_filter = Some(filter::<M>);
     }
 }

@@ -1,4 +1,4 @@
-//! Safe wrappers for an nginx HTTP module. They know nothing of what the module does.
+//! Safe wrappers for an nginx module in `http` and `stream`. They know nothing of what the module does.
 //!
 //! An adapter implements [`Module`] for a type, and names that type in [`export_module!`]. nginx then calls it:
 //!
@@ -31,6 +31,7 @@ mod attachment;
 mod bit_fields;
 mod body;
 mod conf;
+mod connection;
 mod content;
 mod cycle;
 mod directive;
@@ -54,6 +55,7 @@ mod remote_waker;
 mod reply;
 mod request;
 mod state;
+mod stream;
 mod template;
 mod thread;
 mod upstream;
@@ -62,7 +64,8 @@ mod watch;
 mod zone;
 
 pub use body::{RequestBody, Unreadable, Watch};
-pub use conf::Conf;
+pub use conf::{Conf, Parser};
+pub use connection::Client;
 pub use directive::{Context, Directive};
 pub use error::{ConfError, NoMemory};
 pub use event_loop::EventLoop;
@@ -75,6 +78,7 @@ pub use pool::Pool;
 pub use remote_waker::RemoteWaker;
 pub use reply::{Page, Reply};
 pub use request::Request;
+pub use stream::{Stream, StreamConf, StreamHooks, StreamModule, StreamNext, StreamTemplate};
 pub use template::Template;
 pub use upstream::UpstreamTry;
 pub use zone::ZONE_VARIANTS;
@@ -82,9 +86,13 @@ pub use zone::ZONE_VARIANTS;
 /// What [`export_module!`] expands to.
 #[doc(hidden)]
 pub mod exported {
-    pub use nginx_sys::{ngx_command_t, ngx_http_module_t, ngx_module_t};
+    pub use nginx_sys::{ngx_command_t, ngx_core_module_t, ngx_http_module_t, ngx_module_t};
 
-    pub use crate::export::{callbacks, commands, definition, filter_callbacks, filter_definition};
+    pub use crate::export::{
+        callbacks, commands, core_callbacks, core_definition, definition, filter_callbacks, filter_definition,
+    };
     pub use crate::module::{Cleanup, Exported};
     pub use crate::state::end_state;
+    pub use crate::stream::lifecycle::{stream_callbacks, stream_commands, stream_definition};
+    pub use crate::stream::ngx_stream_module_t;
 }

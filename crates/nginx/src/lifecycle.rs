@@ -6,7 +6,7 @@ use nginx_sys::{NGX_PROCESS_HELPER, ngx_command_t, ngx_conf_t, ngx_cycle, ngx_cy
 use ngx::core::{NGX_CONF_ERROR, NGX_CONF_OK};
 use ngx::http::{HttpModule, HttpModuleConfExt, NgxHttpCoreModule};
 
-use crate::conf::Conf;
+use crate::conf::{Conf, Parser, keep_in};
 use crate::cycle::Cycle;
 use crate::directive::Directive;
 use crate::error::ConfError;
@@ -28,27 +28,38 @@ unsafe fn configure<M: Module>(
 ) -> Option<()> {
     // SAFETY: the caller vouches for the parser, and the step works for any lifetime.
     let conf = unsafe { Conf::<M>::from_raw(parser) };
-    guard_configuration(conf.log(), || step(conf, &conf.cycle().main))
+    guard_configuration(conf.parser().log(), || step(conf, &conf.parser().cycle().main))
 }
 
-/// # Safety
-///
-/// `parser` must be calling the module.
-unsafe fn create<T: 'static>(parser: *mut ngx_conf_t, make: impl FnOnce() -> T) -> *mut c_void {
-    // SAFETY: the parser is valid, and is not handed on.
-    let conf = unsafe { Conf::<()>::from_raw(parser) };
-    guard_configuration(conf.log(), || Ok(conf.keep(make())?)).unwrap_or_default().cast()
+/// nginx calls this as it loads the module.
+pub unsafe extern "C" fn create_core_conf<M: Module>(cycle: *mut ngx_cycle_t) -> *mut c_void {
+    install_hook(M::LOG_PREFIX);
+    // SAFETY: nginx passes, on its thread, the cycle that it is making.
+    unsafe {
+        let log = Log::from_raw(EventLoop::assume().0, (*cycle).log);
+        guard_configuration(log, || Ok(keep_in((*cycle).pool, Cycle::<M>::new())?)).unwrap_or_default().cast()
+    }
+}
+
+/// nginx calls this once it has read every block.
+pub unsafe extern "C" fn init_core_conf<M: Module>(cycle: *mut ngx_cycle_t, entry: *mut c_void) -> *mut c_char {
+    // SAFETY: nginx passes, on its thread, the cycle that it is making and what `create_core_conf` made for it.
+    let (event_loop, entry) = unsafe { (EventLoop::assume(), &*entry.cast::<Cycle<M>>()) };
+    // SAFETY: as above.
+    let log = unsafe { Log::from_raw(event_loop.0, (*cycle).log) };
+    guard_configuration(log, || M::finish_configuration(event_loop, &entry.main))
+        .map_or(NGX_CONF_ERROR, |()| NGX_CONF_OK)
 }
 
 pub unsafe extern "C" fn create_main_conf<M: Module>(parser: *mut ngx_conf_t) -> *mut c_void {
-    install_hook(M::LOG_PREFIX);
-    // SAFETY: nginx passes its parser.
-    unsafe { create(parser, Cycle::<M>::new) }
+    // SAFETY: nginx passes its parser, which is not handed on.
+    std::ptr::from_ref(unsafe { Parser::<M>::from_raw(parser) }.cycle()).cast_mut().cast()
 }
 
 pub unsafe extern "C" fn create_location_conf<M: Module>(parser: *mut ngx_conf_t) -> *mut c_void {
-    // SAFETY: nginx passes its parser.
-    unsafe { create(parser, M::LocationConf::default) }
+    // SAFETY: nginx passes its parser, which is not handed on.
+    let parser = unsafe { Parser::<M>::from_raw(parser) };
+    guard_configuration(parser.log(), || Ok(parser.keep(M::LocationConf::default())?)).unwrap_or_default().cast()
 }
 
 pub unsafe extern "C" fn preconfiguration<M: Module>(parser: *mut ngx_conf_t) -> ngx_int_t {
@@ -68,11 +79,6 @@ pub unsafe extern "C" fn read_directive<M: Module>(
         })
     };
     result.map_or(NGX_CONF_ERROR, |()| NGX_CONF_OK)
-}
-
-pub unsafe extern "C" fn init_main_conf<M: Module>(parser: *mut ngx_conf_t, _: *mut c_void) -> *mut c_char {
-    // SAFETY: nginx passes its parser.
-    unsafe { configure(parser, M::init_main_conf) }.map_or(NGX_CONF_ERROR, |()| NGX_CONF_OK)
 }
 
 pub unsafe extern "C" fn merge_location<M: Module>(
@@ -110,7 +116,7 @@ pub unsafe extern "C" fn install_body_filter<M: Module>(parser: *mut ngx_conf_t)
 pub unsafe extern "C" fn init_module<M: Module>(raw: *mut ngx_cycle_t) -> ngx_int_t {
     // SAFETY: nginx passes, on its thread, the new cycle, which is configured and has no worker yet.
     let (event_loop, log, cycle) = unsafe {
-        let (event_loop, cycle) = (EventLoop::assume(), Cycle::<M>::of(&*raw));
+        let (event_loop, cycle) = (EventLoop::assume(), Cycle::<M>::of(raw));
         let core = (*raw).http_main_conf_unchecked(NgxHttpCoreModule::module());
         if let Some((core, cycle)) = core.zip(cycle) {
             phases::lead_access_phase(core, &cycle.access_handlers.borrow());
@@ -118,7 +124,7 @@ pub unsafe extern "C" fn init_module<M: Module>(raw: *mut ngx_cycle_t) -> ngx_in
         (event_loop, Log::from_raw(event_loop.0, (*raw).log), cycle)
     };
     // An error from here would end the master.
-    log.as_main(|| guard(|| log, || M::init_module(event_loop, cycle.map(|cycle| &cycle.main))));
+    log.as_main(|| guard(|| log, || cycle.inspect(|cycle| M::init_module(event_loop, &cycle.main))));
     // SAFETY: only a cycle with an `http` block has sockets of that, and it then has the module.
     unsafe { accept::install::<M>(raw) };
     OK
@@ -133,7 +139,7 @@ pub unsafe extern "C" fn init_process<M: Module>(raw: *mut ngx_cycle_t) -> ngx_i
         }
         let event_loop = EventLoop::assume();
         event_loop.0.set_serving(true);
-        (event_loop, Cycle::<M>::of(&*raw))
+        (event_loop, Cycle::<M>::of(raw))
     };
     event_loop.listen(on_event::<M>);
     if let Some(cycle) = cycle {
@@ -149,7 +155,7 @@ pub unsafe extern "C" fn exit_process(_: *mut ngx_cycle_t) {
 
 fn on_event<M: Module>(event_loop: EventLoop, event: Event) {
     // SAFETY: only a running loop has events, and its current cycle is configured and outlives this call.
-    let Some(cycle) = (unsafe { Cycle::<M>::of(&*ngx_cycle) }) else { return };
+    let Some(cycle) = (unsafe { Cycle::<M>::of(ngx_cycle) }) else { return };
     match event {
         Event::Tick => M::tick(event_loop, &cycle.main),
         Event::Flush => M::flush(event_loop, &cycle.main),

@@ -51,9 +51,6 @@ pub unsafe trait Module: Exported + Sized + 'static {
         location: &Self::LocationConf,
     ) -> Result<(), ConfError>;
 
-    /// The `http` block has been read.
-    fn init_main_conf(conf: Conf<'_, Self>, main: &Self::MainConf) -> Result<(), ConfError>;
-
     /// A level inherits from the one around it, outermost first. `conf` is at the level of `child`.
     fn merge_location(
         conf: Conf<'_, Self>,
@@ -65,13 +62,16 @@ pub unsafe trait Module: Exported + Sized + 'static {
     /// All levels are merged. Returns the phases in which the module is to be called; the others cost nothing.
     fn postconfiguration(conf: Conf<'_, Self>, main: &Self::MainConf) -> Result<Vec<Phase>, ConfError>;
 
+    /// Every block has been read. [`EventLoop::log`] is the log for what is wrong with them.
+    fn finish_configuration(event_loop: EventLoop, main: &Self::MainConf) -> Result<(), ConfError>;
+
     /// nginx has mapped the zone that was added under `index`. The configuration may still fail afterwards.
     fn init_zone(event_loop: EventLoop, main: &Self::MainConf, index: usize, zone: ZoneMemory)
     -> Result<(), ConfError>;
 
     /// The configuration can no longer fail, and the previous one and its zones are still there. This runs in the
-    /// master, and under `nginx -t` too. `main` is `None` without an `http` block.
-    fn init_module(event_loop: EventLoop, main: Option<&Self::MainConf>);
+    /// master, and under `nginx -t` too.
+    fn init_module(event_loop: EventLoop, main: &Self::MainConf);
 
     /// A worker starts. This is not called in the cache's helper processes.
     fn init_process(event_loop: EventLoop, main: &Self::MainConf);
@@ -125,8 +125,8 @@ pub unsafe trait Module: Exported + Sized + 'static {
     /// Whether [`pace`](Self::pace) is to be asked about the client's response. It is asked after the header filter.
     fn is_paced(state: &Self::State<'_>) -> bool;
 
-    /// A paced response has so many bytes to send. A panic breaks it off.
-    fn pace(event_loop: EventLoop, state: &Self::State<'_>, pending: u64) -> Pace;
+    /// A paced response has so many bytes to send, which may be its last. A panic breaks it off.
+    fn pace(event_loop: EventLoop, state: &Self::State<'_>, pending: u64, is_last: bool) -> Pace;
 
     /// So many of them have gone.
     fn note_sent(state: &Self::State<'_>, bytes: u64);
@@ -241,6 +241,12 @@ pub type Cleanup = unsafe extern "C" fn(*mut c_void);
 pub unsafe trait Exported {
     /// The structure by which nginx knows the module.
     fn definition() -> *const ngx_module_t;
+
+    /// The same as a core module, which holds what `http` and `stream` share.
+    fn core_definition() -> *const ngx_module_t;
+
+    /// The same as a stream module.
+    fn stream_definition() -> *const ngx_module_t;
 
     /// The cleanup that ends a request's state. It comes from a static, so that it has one address to be found by.
     fn state_cleanup() -> Cleanup;

@@ -40,7 +40,7 @@ pub unsafe fn add_handlers<M: Module>(conf: Conf<'_, M>, phases: &[Phase]) -> Re
             NonNull::new(place).ok_or(NoMemory)?.cast::<ngx_http_handler_pt>().write(Some(handler));
         }
         if matches!(phase, Phase::Access | Phase::Body) {
-            conf.cycle().access_handlers.borrow_mut().push(handler);
+            conf.parser().cycle().access_handlers.borrow_mut().push(handler);
         }
     }
     Ok(())

@@ -2,11 +2,11 @@
 
 use std::marker::PhantomData;
 use std::mem;
-use std::net::IpAddr;
 use std::ptr::NonNull;
 
-use nginx_sys::{ngx_connection_t, ngx_http_request_t, ngx_list_push, ngx_table_elt_t, sockaddr_in, sockaddr_in6};
+use nginx_sys::{ngx_connection_t, ngx_http_request_t, ngx_list_push, ngx_table_elt_t};
 
+use crate::connection::Client;
 use crate::error::NoMemory;
 use crate::event_loop::EventLoop;
 use crate::log::Log;
@@ -102,27 +102,11 @@ impl<'r, M> Request<'r, M> {
         unsafe { bytes((*self.0).method_name) }
     }
 
-    /// The client's address, after realip. `None` on a unix socket.
+    /// Who it is from.
     #[inline]
-    pub fn address(self) -> Option<IpAddr> {
-        // SAFETY: a connection has an address, whose type its family tells.
-        unsafe {
-            let address = (*self.connection()).sockaddr;
-            match i32::from((*address).sa_family) {
-                libc::AF_INET => Some((*address.cast::<sockaddr_in>()).sin_addr.s_addr.to_ne_bytes().into()),
-                libc::AF_INET6 => {
-                    Some((&raw const (*address.cast::<sockaddr_in6>()).sin6_addr).cast::<[u8; 16]>().read().into())
-                }
-                _ => None,
-            }
-        }
-    }
-
-    /// `$remote_addr`.
-    #[inline]
-    pub fn address_text(self) -> &'r [u8] {
-        // SAFETY: the text lies in the connection's pool, and is replaced but never changed.
-        unsafe { bytes((*self.connection()).addr_text) }
+    pub fn client(self) -> Client<'r> {
+        // SAFETY: a connection and its pool outlive its requests.
+        unsafe { Client::from_raw(self.connection()) }
     }
 
     /// The values of the client's headers that have this name, in lower case.

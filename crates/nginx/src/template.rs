@@ -39,11 +39,11 @@ impl<M: Module> Conf<'_, M> {
             }
             None => Code::Script(self.compile_script(text)?),
         };
-        Ok(Template { code, permit: self.cycle().permit.clone() })
+        Ok(Template { code, permit: self.parser().cycle().permit.clone() })
     }
 
     fn compile_script(self, text: &[u8]) -> Result<Box<ngx_http_complex_value_t>, ConfError> {
-        let mut value = self.keep_text(text)?;
+        let mut value = self.parser().keep_text(text)?;
         // SAFETY: both structures start as zeroes, and the text lives as long as the configuration.
         unsafe {
             let mut script = Box::new(mem::zeroed());

@@ -18,13 +18,13 @@ use crate::raw::{ERROR, OK, bytes, string};
 use crate::request::Request;
 
 /// Long names overfill a bucket of nginx's default size, and nginx would warn at every start.
-const SMALLEST_HASH_BUCKET: usize = 128;
+pub const SMALLEST_HASH_BUCKET: usize = 128;
 
 impl<M: Module> Conf<'_, M> {
     /// Adds a variable, which [`Module::read_variable`] provides. It is never cached, so reading it early does not
     /// freeze it.
     pub fn add_variable(self, name: &str, variable: M::Variable) -> Result<(), ConfError> {
-        let data = self.keep(variable)?.expose_provenance();
+        let data = self.parser().keep(variable)?.expose_provenance();
         // SAFETY: nginx copies the name.
         let added = unsafe {
             ngx_http_add_variable(self.0, &mut string(name.as_bytes()), NGX_HTTP_VAR_NOCACHEABLE as _).as_mut()
@@ -48,15 +48,16 @@ impl<M: Module> Conf<'_, M> {
         used.filter(|name| !defined.contains(name)).map(Vec::from).collect()
     }
 
-    /// Whether a directive such as `map` or `geo` defines the variable, as opposed to a module or an assignment.
-    pub fn is_derived_variable(self, name: &[u8]) -> bool {
+    /// The names of the variables that a directive such as `map` or `geo` defines, and not a module or an assignment.
+    pub fn derived_variables(self) -> Vec<Vec<u8>> {
         // `set` makes a weak variable, and those of captures and of `auth_request_set` have no data. Of the modules,
         // only that for TLS makes its variables as `map` does.
-        !name.starts_with(b"ssl_")
-            && self.definitions().find(|(other, _)| *other == name).is_some_and(|(_, variable)| {
-                let kind = variable.flags as u32 & (NGX_HTTP_VAR_CHANGEABLE | NGX_HTTP_VAR_WEAK);
-                kind == NGX_HTTP_VAR_CHANGEABLE && variable.set_handler.is_none() && variable.data != 0
-            })
+        let derived = self.definitions().filter(|(name, variable)| {
+            let kind = variable.flags as u32 & (NGX_HTTP_VAR_CHANGEABLE | NGX_HTTP_VAR_WEAK);
+            let is_like_map = kind == NGX_HTTP_VAR_CHANGEABLE && variable.set_handler.is_none() && variable.data != 0;
+            is_like_map && !name.starts_with(b"ssl_")
+        });
+        derived.map(|(name, _)| name.into()).collect()
     }
 
     /// Use them up before another is added, which may move the array.
@@ -112,7 +113,16 @@ unsafe extern "C" fn get<M: Module>(
     let (request, variable) = unsafe { (Request::<M>::from_raw(raw), &*ptr::with_exposed_provenance(data)) };
     let read = || guard(|| request.log(), || M::read_variable(request, variable));
     let Some(Ok(text)) = request.cycle().permit.forbid_during(read) else { return ERROR };
-    // SAFETY: nginx passes a place for the value, which need not be initialised. All zeroes is a valid one.
+    // SAFETY: nginx passes a place for the value, and the text lives as long as the request.
+    unsafe { write_value(value, text) };
+    OK
+}
+
+/// # Safety
+///
+/// `value` must be a place for one, which need not be initialised. The text must outlive it.
+pub unsafe fn write_value(value: *mut ngx_variable_value_t, text: Option<&[u8]>) {
+    // SAFETY: all zeroes is a valid value.
     let value = unsafe {
         value.write_bytes(0, 1);
         &mut *value.bits()
@@ -123,5 +133,4 @@ unsafe extern "C" fn get<M: Module>(
     let text = text.unwrap_or_default();
     value.set_len(text.len() as _);
     value.data = text.as_ptr().cast_mut();
-    OK
 }

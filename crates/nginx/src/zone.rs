@@ -7,7 +7,7 @@ use nginx_sys::{
     ngx_cycle, ngx_int_t, ngx_pagesize, ngx_shared_memory_add, ngx_shm_zone_t, ngx_slab_alloc, ngx_slab_pool_t,
 };
 
-use crate::conf::Conf;
+use crate::conf::Parser;
 use crate::error::ConfError;
 use crate::event_loop::EventLoop;
 use crate::guard::guard_configuration;
@@ -15,7 +15,7 @@ use crate::log::Log;
 use crate::module::{Module, ZoneMemory};
 use crate::raw::{ERROR, OK};
 
-/// The number of variants that [`Conf::add_zone`] tells apart.
+/// The number of variants that [`Parser::add_zone`] tells apart.
 pub const ZONE_VARIANTS: usize = 4;
 
 /// nginx reuses a zone's memory only under the same tag, which is an address.
@@ -27,7 +27,7 @@ struct Declaration<M: Module> {
     index: usize,
 }
 
-impl<M: Module> Conf<'_, M> {
+impl<M: Module> Parser<'_, M> {
     /// The size of the smallest zone, as in stock.
     pub fn smallest_zone(self) -> usize {
         // SAFETY: nginx sets it before it loads any module.

@@ -17,8 +17,6 @@ pub struct Config {
     pub has_api: bool,
     /// Some level has a `limit_traffic_log_interval`, so zones remember which keys they have logged.
     pub has_log_interval: bool,
-    /// Some level reads a request's body or a response's.
-    pub reads_bodies: bool,
     /// Some level has `limit_traffic_llm on`.
     pub has_llm: bool,
 }

@@ -85,8 +85,8 @@ impl LimitDirective {
         self.queued().is_some_and(|limit| limit.queue.is_some())
     }
 
-    /// Whether it may have a slot to release or a cost to settle when the request ends.
-    pub fn needs_log_phase(&self) -> bool {
-        self.stage != Stage::Accept && (matches!(self.kind, ZoneKind::Conn | ZoneKind::Rules) || self.settle.is_some())
+    /// Whether it takes part in the decisions of this phase.
+    pub fn is_decided_in(&self, phase: Stage) -> bool {
+        self.stage.phase() == phase && self.kind != ZoneKind::Bandwidth
     }
 }

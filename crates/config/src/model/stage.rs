@@ -14,6 +14,7 @@ pub enum Stage {
     Access,
     /// Still in the access phase: conn limits in stock's spelling, which keep stock's order.
     AfterWait,
+    /// In `stream`, this is `phase=preread`.
     PreContent,
 }
 

@@ -6,7 +6,7 @@ use limit_traffic_core::internal::BanPolicy;
 use limit_traffic_core::{Algorithm, Nanos, OnFull, Quota, Rate};
 
 use super::{AddressForm, Expression, Value};
-use crate::{Position, Word};
+use crate::{Block, Position, Word};
 
 /// Which directive a limit comes from, in the order in which refusals count.
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
@@ -142,6 +142,8 @@ pub struct BanGrowth {
 #[allow(missing_docs)]
 pub struct ZoneConfig {
     pub name: Word,
+    /// Where it is declared, and so whose variables it has.
+    pub block: Block,
     /// In bytes.
     pub size: usize,
     pub spec: ZoneSpec,

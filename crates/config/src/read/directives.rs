@@ -10,7 +10,7 @@ use super::zones::Zones;
 use super::{api, bodies, limits, settings, zone_specs};
 use crate::ZoneKind::{Ban, Bandwidth, Conn, Count, Req, Rules};
 use crate::bodies::FieldNames;
-use crate::{ConfigError, Context, Directive, Level, Loader, Word};
+use crate::{Block, ConfigError, Context, Directive, Level, Loader, Word};
 
 /// What the directives read so far have declared.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Declarations {
     pub has_log_interval: bool,
     pub has_llm: bool,
     pub fields: FieldNames,
-    expressions: HashMap<Word, usize>,
+    expressions: HashMap<(Block, Word), usize>,
 }
 
 /// What a directive can add to.
@@ -43,11 +43,13 @@ pub struct DirectiveSpec {
     pub name: &'static CStr,
     /// Where it may stand.
     pub context: Context,
+    /// It may also stand in `stream`, and in its servers if it may in those of `http`.
+    pub is_in_stream: bool,
     read: Reader,
 }
 
 const fn within(context: Context, name: &'static CStr, read: Reader) -> DirectiveSpec {
-    DirectiveSpec { name, context, read }
+    DirectiveSpec { name, context, is_in_stream: false, read }
 }
 
 const fn in_http(name: &'static CStr, read: Reader) -> DirectiveSpec {
@@ -58,36 +60,52 @@ const fn anywhere(name: &'static CStr, read: Reader) -> DirectiveSpec {
     within(Context::Anywhere, name, read)
 }
 
+const fn also_in_stream(spec: DirectiveSpec) -> DirectiveSpec {
+    DirectiveSpec { is_in_stream: true, ..spec }
+}
+
 /// Every directive.
 pub const DIRECTIVES: &[DirectiveSpec] = &[
-    in_http(c"limit_traffic_req_zone", |input, out| zone_specs::req(input, out.zones)),
-    in_http(c"limit_traffic_conn_zone", |input, out| zone_specs::conn(input, out.zones)),
-    in_http(c"limit_traffic_count_zone", |input, out| zone_specs::count(input, out.zones)),
-    in_http(c"limit_traffic_bandwidth_zone", |input, out| zone_specs::bandwidth(input, out.zones)),
+    also_in_stream(in_http(c"limit_traffic_req_zone", |input, out| zone_specs::req(input, out.zones))),
+    also_in_stream(in_http(c"limit_traffic_conn_zone", |input, out| zone_specs::conn(input, out.zones))),
+    also_in_stream(in_http(c"limit_traffic_count_zone", |input, out| zone_specs::count(input, out.zones))),
+    also_in_stream(in_http(c"limit_traffic_bandwidth_zone", |input, out| zone_specs::bandwidth(input, out.zones))),
     within(Context::HttpBlock, c"limit_traffic_rules_zone", |input, out| zone_specs::rules(input, out.zones)),
     within(Context::Location, c"limit_traffic_api", |input, out| api::read(input, out.level)),
-    in_http(c"limit_traffic_store", |input, out| out.stores.read(input)),
-    anywhere(c"limit_traffic_req", |input, out| limits::read(input, out.limits, out.level, Req)),
-    anywhere(c"limit_traffic_conn", |input, out| limits::read(input, out.limits, out.level, Conn)),
-    anywhere(c"limit_traffic_count", |input, out| limits::read(input, out.limits, out.level, Count)),
+    also_in_stream(in_http(c"limit_traffic_store", |input, out| out.stores.read(input))),
+    also_in_stream(anywhere(c"limit_traffic_req", |input, out| limits::read(input, out.limits, out.level, Req))),
+    also_in_stream(anywhere(c"limit_traffic_conn", |input, out| limits::read(input, out.limits, out.level, Conn))),
+    also_in_stream(anywhere(c"limit_traffic_count", |input, out| limits::read(input, out.limits, out.level, Count))),
     anywhere(c"limit_traffic_rules", |input, out| limits::read(input, out.limits, out.level, Rules)),
-    anywhere(c"limit_traffic_bandwidth", |input, out| limits::read(input, out.limits, out.level, Bandwidth)),
-    anywhere(c"limit_traffic_ban", |input, out| limits::read(input, out.limits, out.level, Ban)),
+    also_in_stream(anywhere(c"limit_traffic_bandwidth", |input, out| {
+        limits::read(input, out.limits, out.level, Bandwidth)
+    })),
+    also_in_stream(anywhere(c"limit_traffic_ban", |input, out| limits::read(input, out.limits, out.level, Ban))),
     anywhere(c"limit_traffic_status", |input, out| settings::status(input, out.level, None)),
     anywhere(c"limit_traffic_req_status", |input, out| settings::status(input, out.level, Some(Req))),
     anywhere(c"limit_traffic_conn_status", |input, out| settings::status(input, out.level, Some(Conn))),
     anywhere(c"limit_traffic_count_status", |input, out| settings::status(input, out.level, Some(Count))),
     anywhere(c"limit_traffic_rules_status", |input, out| settings::status(input, out.level, Some(Rules))),
-    anywhere(c"limit_traffic_log_level", |input, out| settings::log_level(input, out.level, None)),
-    anywhere(c"limit_traffic_req_log_level", |input, out| settings::log_level(input, out.level, Some(Req))),
-    anywhere(c"limit_traffic_conn_log_level", |input, out| settings::log_level(input, out.level, Some(Conn))),
-    anywhere(c"limit_traffic_count_log_level", |input, out| settings::log_level(input, out.level, Some(Count))),
+    also_in_stream(anywhere(c"limit_traffic_log_level", |input, out| settings::log_level(input, out.level, None))),
+    also_in_stream(anywhere(c"limit_traffic_req_log_level", |input, out| {
+        settings::log_level(input, out.level, Some(Req))
+    })),
+    also_in_stream(anywhere(c"limit_traffic_conn_log_level", |input, out| {
+        settings::log_level(input, out.level, Some(Conn))
+    })),
+    also_in_stream(anywhere(c"limit_traffic_count_log_level", |input, out| {
+        settings::log_level(input, out.level, Some(Count))
+    })),
     anywhere(c"limit_traffic_rules_log_level", |input, out| settings::log_level(input, out.level, Some(Rules))),
-    anywhere(c"limit_traffic_log_interval", |input, out| settings::log_interval(input, out.level)),
-    anywhere(c"limit_traffic_dry_run", |input, out| settings::dry_run(input, out.level, None)),
-    anywhere(c"limit_traffic_req_dry_run", |input, out| settings::dry_run(input, out.level, Some(Req))),
-    anywhere(c"limit_traffic_conn_dry_run", |input, out| settings::dry_run(input, out.level, Some(Conn))),
-    anywhere(c"limit_traffic_count_dry_run", |input, out| settings::dry_run(input, out.level, Some(Count))),
+    also_in_stream(anywhere(c"limit_traffic_log_interval", |input, out| settings::log_interval(input, out.level))),
+    also_in_stream(anywhere(c"limit_traffic_dry_run", |input, out| settings::dry_run(input, out.level, None))),
+    also_in_stream(anywhere(c"limit_traffic_req_dry_run", |input, out| settings::dry_run(input, out.level, Some(Req)))),
+    also_in_stream(anywhere(c"limit_traffic_conn_dry_run", |input, out| {
+        settings::dry_run(input, out.level, Some(Conn))
+    })),
+    also_in_stream(anywhere(c"limit_traffic_count_dry_run", |input, out| {
+        settings::dry_run(input, out.level, Some(Count))
+    })),
     anywhere(c"limit_traffic_rules_dry_run", |input, out| settings::dry_run(input, out.level, Some(Rules))),
     anywhere(c"limit_traffic_request_field", |input, Output { fields, level: Level { bodies, .. }, .. }| {
         let name = bodies::field(input, &mut bodies.request_fields, &bodies.response_fields);
@@ -102,9 +120,9 @@ pub const DIRECTIVES: &[DirectiveSpec] = &[
     anywhere(c"limit_traffic_llm", |input, out| bodies::llm(input, out.level)),
     anywhere(c"limit_traffic_llm_price", |input, out| bodies::prices(input, out.level)),
     anywhere(c"limit_traffic_response", |input, out| settings::refusal_form(input, out.level)),
-    anywhere(c"limit_traffic_inherit", |input, out| settings::inherit(input, out.level)),
+    also_in_stream(anywhere(c"limit_traffic_inherit", |input, out| settings::inherit(input, out.level))),
     anywhere(c"limit_traffic_headers", |input, out| settings::headers(input, out.level)),
-    anywhere(c"limit_traffic_addr_prefix", |input, out| settings::address_prefix(input, out.level)),
+    also_in_stream(anywhere(c"limit_traffic_addr_prefix", |input, out| settings::address_prefix(input, out.level))),
 ];
 
 /// Reads any directive.

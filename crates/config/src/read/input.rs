@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use crate::{ConfigError, Directive, Expression, Loader, Word};
+use crate::{Block, ConfigError, Directive, Expression, Loader, Word};
 
 pub struct Input<'a> {
     pub directive: &'a Directive,
     pub loader: &'a mut dyn Loader,
     /// The host's number for each text that it has compiled.
-    pub expressions: &'a mut HashMap<Word, usize>,
+    pub expressions: &'a mut HashMap<(Block, Word), usize>,
 }
 
 impl Input<'_> {
@@ -18,11 +18,12 @@ impl Input<'_> {
     }
 
     pub fn compile(&mut self, text: &Word) -> Result<Expression, ConfigError> {
-        let id = match self.expressions.get(text) {
+        let known = (self.loader.block(), text.clone());
+        let id = match self.expressions.get(&known) {
             Some(id) => *id,
             None => self.loader.compile(text)?,
         };
-        self.expressions.insert(text.clone(), id);
+        self.expressions.insert(known, id);
         Ok(Expression { text: text.clone(), id })
     }
 

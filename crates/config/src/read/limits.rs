@@ -14,23 +14,24 @@ use super::parameters::{Parameter, ParameterSpec, Parameters, choose, optional, 
 use super::queue::{self, WrittenQueue};
 use super::zones::Zones;
 use crate::{
-    ConfigError, Directive, Level, LimitDirective, LimitSpec, Loader, Max, Position, QueuedLimit, Stage, Value, Word,
-    ZoneKind, ZoneSpec, accept,
+    Block, ConfigError, Directive, Level, LimitDirective, LimitSpec, Max, Position, QueuedLimit, Reviewer, Stage,
+    Value, Word, ZoneKind, ZoneSpec, accept, stream,
 };
 
 /// A limit whose zone may not be declared yet.
 pub struct WrittenLimit {
     directive: Directive,
     zone: Word,
-    kind: ZoneKind,
-    stage: Stage,
+    pub block: Block,
+    pub kind: ZoneKind,
+    pub stage: Stage,
     max: Value<u64>,
     burst: Value<u64>,
     delay: u64,
     unit_delay: Nanos,
     queue: WrittenQueue,
     cost: Value<u64>,
-    settle: Option<Value<u64>>,
+    pub settle: Option<Value<u64>>,
     status: Option<u16>,
     dry_run: bool,
 }
@@ -49,7 +50,10 @@ const PARAMETERS: &[(&[ZoneKind], ParameterSpec<WrittenLimit>)] = &[
         Ok(())
     })),
     (REFUSING, optional(&["phase="], |limit, phase, input| {
-        limit.stage = phase.expect("phase", "\"accept\", \"access\", \"precontent\" or \"rewrite\"", parse_phase)?;
+        limit.stage = match limit.block {
+            Block::Http => phase.expect("phase", "\"accept\", \"access\", \"precontent\" or \"rewrite\"", parse_phase)?,
+            Block::Stream => phase.expect("phase", "\"access\" or \"preread\"", parse_stream_phase)?,
+        };
         if limit.stage == Stage::Accept && input.loader.is_in_location() {
             return Err(ConfigError::AcceptInLocation);
         }
@@ -109,7 +113,13 @@ pub fn read(
     level: &mut Level,
     kind: ZoneKind,
 ) -> Result<(), ConfigError> {
-    let mut limit = WrittenLimit::new(input.directive.clone(), kind);
+    let mut limit = WrittenLimit::new(input.directive.clone(), input.loader.block(), kind);
+    // A session has no status to send, and no response whose latency could be measured.
+    let only_in_http =
+        |word: &&Word| limit.block == Block::Stream && (word.starts_with(b"status=") || word.is("max=auto"));
+    if let Some(word) = input.directive.arguments.iter().find(only_in_http) {
+        return Err(ConfigError::NotInStream(word.clone()));
+    }
     match input.directive.arguments.as_slice() {
         [word] if word.is("off") => {
             let was_off = mem::replace(&mut level.is_off[kind as usize], true);
@@ -141,12 +151,17 @@ fn parse_phase(text: &[u8]) -> Option<Stage> {
     choose(text, &[("accept", Accept), ("rewrite", Rewrite), ("access", Access), ("precontent", PreContent)])
 }
 
+fn parse_stream_phase(text: &[u8]) -> Option<Stage> {
+    choose(text, &[("access", Stage::Access), ("preread", Stage::PreContent)])
+}
+
 impl WrittenLimit {
     /// The limit with every parameter at its default.
-    fn new(directive: Directive, kind: ZoneKind) -> Self {
+    fn new(directive: Directive, block: Block, kind: ZoneKind) -> Self {
         Self {
             directive,
             zone: Word::new(""),
+            block,
             kind,
             stage: Stage::Access,
             max: Value::Constant(0),
@@ -166,7 +181,7 @@ impl WrittenLimit {
     }
 
     /// Joins the limit to its zone.
-    pub fn resolve(self, zones: &Zones, loader: &dyn Loader) -> Result<LimitDirective, ConfigError> {
+    pub fn resolve(self, zones: &Zones, reviewer: &dyn Reviewer) -> Result<LimitDirective, ConfigError> {
         let Self { directive, zone: name, kind, stage, max, burst, delay, unit_delay, queue, .. } = self;
         let Some((index, zone)) = zones.find(&name) else { return Err(ConfigError::Unknown("zone", name)) };
         if zone.spec.kind() != kind && kind != ZoneKind::Ban {
@@ -201,8 +216,9 @@ impl WrittenLimit {
         let position = directive.position;
         let limit = LimitDirective { zone: index, kind, stage, spec, cost, settle, status, dry_run, position };
         if stage == Stage::Accept {
-            accept::check(&limit, zone, may_delay, loader)?;
+            accept::check(&limit, zone, may_delay, reviewer)?;
         }
+        stream::check(&limit, self.block, zone)?;
         Ok(limit)
     }
 }

@@ -96,6 +96,7 @@ impl Zones {
         }
         let mut zone = ZoneConfig {
             name,
+            block: input.loader.block(),
             size,
             // Conn slots and `log` entries are never evicted, so for them this default rejects. It still
             // lets them displace what the zone held before a change of kind.

@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use limit_traffic_config::{
-    Builder, Config, ConfigError, Directive, Level, Loader, Location, Position, Word, ZoneConfig,
+    Block, Builder, Config, ConfigError, Directive, Level, Loader, Location, Needs, Position, Reviewer, Word,
+    ZoneConfig,
 };
 
 /// One zone of each kind, on one line.
@@ -25,7 +26,21 @@ pub struct Host {
     pub warnings: Vec<String>,
 }
 
+impl Reviewer for Host {
+    fn is_derived_variable(&self, name: &Word) -> bool {
+        name.starts_with(b"mapped")
+    }
+
+    fn warn(&mut self, position: &Position, message: fmt::Arguments<'_>) {
+        self.warnings.push(format!("{message} in {position}"));
+    }
+}
+
 impl Loader for Host {
+    fn block(&self) -> Block {
+        Block::Http
+    }
+
     fn compile(&mut self, text: &Word) -> Result<usize, ConfigError> {
         self.compiled.push(text.to_string());
         if text.is("$broken") { Err(ConfigError::Logged) } else { Ok(self.compiled.len() - 1) }
@@ -51,16 +66,8 @@ impl Loader for Host {
         !self.location.is_empty()
     }
 
-    fn is_derived_variable(&self, name: &Word) -> bool {
-        name.starts_with(b"mapped")
-    }
-
     fn is_exact_location(&self) -> bool {
         self.location.first().is_some_and(|word| word.is("="))
-    }
-
-    fn warn(&mut self, position: &Position, message: fmt::Arguments<'_>) {
-        self.warnings.push(format!("{message} in {position}"));
     }
 
     fn declare_field(&mut self, _: &Word) -> Result<(), ConfigError> {
@@ -94,13 +101,13 @@ fn parse<'a>(tokens: &mut impl Iterator<Item = (usize, &'a str)>) -> Vec<Directi
 
 /// A level, with those inside it.
 #[derive(Default)]
-struct Block {
+struct Scope {
     level: Level,
     is_inner: bool,
-    children: Vec<Block>,
+    children: Vec<Scope>,
 }
 
-impl Block {
+impl Scope {
     fn read(&mut self, directives: &[Directive], builder: &mut Builder, host: &mut Host) -> Result<(), ConfigError> {
         for directive in directives {
             if ["server", "location", "if"].iter().any(|name| directive.name.is(name)) {
@@ -131,6 +138,7 @@ impl Block {
 pub struct Loaded {
     pub config: Config,
     pub host: Host,
+    pub needs: Needs,
     /// Each server, location and `if`, in written order.
     pub locations: Vec<Location>,
 }
@@ -140,11 +148,12 @@ pub fn load_in(directory: &Path, text: &str) -> Result<Loaded, String> {
     let text = text.replace(';', " ; ").replace("{}", "{ }");
     let mut tokens = (1..).zip(text.lines()).flat_map(|(line, text)| text.split_whitespace().map(move |t| (line, t)));
     let mut host = Host { directory: directory.to_owned(), ..Host::default() };
-    let (mut builder, mut http, mut locations) = (Builder::default(), Block::default(), Vec::new());
+    let (mut builder, mut http, mut locations) = (Builder::default(), Scope::default(), Vec::new());
     http.read(&parse(&mut tokens), &mut builder, &mut host).map_err(|error| error.to_string())?;
+    let needs = builder.needs(Block::Http);
     let config = builder.finish(&mut host).map_err(|error| error.to_string())?;
     http.merge(&config, &mut locations).map_err(|error| error.to_string())?;
-    Ok(Loaded { config, host, locations })
+    Ok(Loaded { config, host, needs, locations })
 }
 
 #[track_caller]

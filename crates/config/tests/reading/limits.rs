@@ -19,14 +19,14 @@ fn limit(text: &str) -> Rc<LimitDirective> {
 fn a_limit_has_defaults() {
     let limit = limit("count zone=quota");
     assert_eq!((limit.zone, limit.stage, limit.cost.constant()), (3, Stage::Access, Some(1)));
-    assert!(limit.settle.is_none() && limit.status.is_none() && !limit.dry_run && !limit.needs_log_phase());
+    assert!(limit.settle.is_none() && limit.status.is_none() && !limit.dry_run);
 }
 
 #[test]
 fn a_limit_has_options() {
     let limit = limit("count dry_run status=429 phase=precontent cost=0 settle=4 zone=quota");
     assert_eq!((limit.stage, limit.status, limit.cost.constant()), (Stage::PreContent, Some(429), Some(0)));
-    assert!(matches!(limit.settle, Some(Value::Constant(4))) && limit.dry_run && limit.needs_log_phase());
+    assert!(matches!(limit.settle, Some(Value::Constant(4))) && limit.dry_run);
 }
 
 #[test]
@@ -76,4 +76,13 @@ fn a_key_that_needs_the_body_is_warned_of() {
     assert_eq!(warnings("limit_traffic_conn_zone $uri:${Request_Body}x zone=z:1m;"), [expected]);
     assert_eq!(warnings("limit_traffic_rules_zone zone=z:1m file=f {\n body $request_body; }"), [expected]);
     assert!(warnings("limit_traffic_conn_zone $arg_request_body:request_body zone=z:1m;").is_empty());
+}
+
+#[test]
+fn only_a_slot_or_a_cost_to_settle_needs_the_log_phase() {
+    let needs_log = |limit| load(&format!("{ZONES} {limit};")).needs.log;
+    assert!(!needs_log("limit_traffic_req zone=rate"));
+    assert!(!needs_log("limit_traffic_count zone=quota"));
+    assert!(needs_log("limit_traffic_conn zone=busy max=1"));
+    assert!(needs_log("limit_traffic_count zone=quota settle=4"));
 }

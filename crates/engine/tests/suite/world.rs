@@ -74,7 +74,19 @@ impl Runtime for FakeRuntime {
 
 struct FakeLoader;
 
+impl Reviewer for FakeLoader {
+    fn is_derived_variable(&self, _: &Word) -> bool {
+        true
+    }
+
+    fn warn(&mut self, _: &Position, _: fmt::Arguments<'_>) {}
+}
+
 impl Loader for FakeLoader {
+    fn block(&self) -> Block {
+        Block::Http
+    }
+
     fn compile(&mut self, text: &Word) -> Result<usize, ConfigError> {
         Ok(text.iter().fold(0, |id: usize, byte| id.wrapping_mul(257).wrapping_add((*byte).into())))
     }
@@ -99,15 +111,9 @@ impl Loader for FakeLoader {
         false
     }
 
-    fn is_derived_variable(&self, _: &Word) -> bool {
-        true
-    }
-
     fn is_exact_location(&self) -> bool {
         false
     }
-
-    fn warn(&mut self, _: &Position, _: fmt::Arguments<'_>) {}
 
     fn declare_field(&mut self, _: &Word) -> Result<(), ConfigError> {
         Ok(())

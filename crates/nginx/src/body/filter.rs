@@ -44,7 +44,7 @@ struct Watched<'r> {
 pub fn install<M: Module>(conf: Conf<'_, M>) {
     // SAFETY: nginx builds the chain anew for each configuration, on this thread.
     unsafe {
-        NEXT_FILTER.on(conf.event_loop().0).set(ngx_http_top_body_filter);
+        NEXT_FILTER.on(conf.parser().event_loop().0).set(ngx_http_top_body_filter);
         ngx_http_top_body_filter = Some(filter::<M>);
     }
 }

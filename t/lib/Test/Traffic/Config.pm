@@ -7,13 +7,13 @@ use warnings;
 
 use Carp qw(croak);
 
-use Test::Traffic::Env qw(module_path nginx_version);
+use Test::Traffic::Env qw(module_path nginx_version stream_module_path);
 use Test::Traffic::Util qw(read_file);
 
 sub render {
     my ($server, $options) = @_;
     my $text = $options->{conf_file} ? _from_file($server, $options) : _from_sections($server, $options);
-    return expand($server, _preamble($options) . $text);
+    return expand($server, _preamble($options, $text) . $text);
 }
 
 sub expand {
@@ -32,10 +32,19 @@ sub _placeholder {
     return $ENV{"TEST_NGINX_$name"} // croak "\$TEST_NGINX_$name is not set";
 }
 
+sub _modules {
+    my ($options, $text) = @_;
+    my $place = $options->{stream_module} // ($text =~ /^stream\s*\{/m ? 'before' : 'absent');
+    return module_path() if $place eq 'absent';
+    return stream_module_path(), module_path() if $place eq 'before';
+    return module_path(), stream_module_path() if $place eq 'after';
+    croak "stream_module cannot be \"$place\"";
+}
+
 sub _preamble {
-    my ($options) = @_;
+    my ($options, $text) = @_;
     return join '', map { "$_;\n" } (
-        'load_module "' . module_path() . '"',
+        (map { qq{load_module "$_"} } _modules($options, $text)),
 
         # Otherwise root's workers become `nobody`, who cannot enter the directory.
         ($> == 0 ? 'user root' : ()),
@@ -61,14 +70,22 @@ sub _listen {
 
 sub _from_sections {
     my ($server, $options) = @_;
-    my ($main, $http, $config) = map { $options->{$_} // '' } qw(main_config http_config config);
+    my %blocks = (
+        http   => _http_block($server, $options),
+        stream => defined $options->{stream_config} ? "stream {\n$options->{stream_config}\n}\n" : '',
+    );
+    my $main = $options->{main_config} // '';
+    return join '', "worker_processes $options->{workers};\n$main\nevents { worker_connections 512; }\n",
+        @blocks{ @{ $options->{blocks} // [qw(http stream)] } };
+}
+
+sub _http_block {
+    my ($server, $options) = @_;
+    my ($http, $config) = map { $options->{$_} // '' } qw(http_config config);
     my $listen     = _listen($server);
     my $temp_paths = _temp_paths($http);
     my $access_log = $http =~ /^\s*access_log\b/m ? '' : 'access_log logs/access.log;';
     return <<"END";
-worker_processes $options->{workers};
-$main
-events { worker_connections 512; }
 http {
 $temp_paths
     $access_log

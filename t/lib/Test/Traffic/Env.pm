@@ -8,7 +8,7 @@ use warnings;
 use Exporter 'import';
 use File::Spec;
 
-our @EXPORT_OK = qw(nginx_binary nginx_version module_path use_http2 use_valgrind time_scale);
+our @EXPORT_OK = qw(nginx_binary nginx_version module_path stream_module_path use_http2 use_valgrind time_scale);
 
 sub nginx_binary { return _required_file('TEST_NGINX_BINARY') }
 sub module_path  { return _required_file('TEST_NGINX_MODULE') }
@@ -22,6 +22,15 @@ sub nginx_version {
     my ($major, $minor, $patch) = qx{\Q$binary\E -v 2>&1} =~ m{/(\d+)\.(\d+)\.(\d+)}
         or die "$binary does not report a version\n";
     return $major * 1_000_000 + $minor * 1_000 + $patch;
+}
+
+# nginx's own stream module, or nothing if that is linked in.
+sub stream_module_path {
+    my $binary = nginx_binary();
+    my $build  = qx{\Q$binary\E -V 2>&1};
+    return if $build !~ /--with-stream=dynamic\b/;
+    my ($directory) = $build =~ /--modules-path=(\S+)/ or die "$binary does not report where its modules are\n";
+    return "$directory/ngx_stream_module.so";
 }
 
 sub _required_file {
