@@ -56,7 +56,7 @@ has_all(
 has_all(
     'variables', [qw(limit_traffic_addr limit_traffic_state_)],
     [ map { source_of($_) =~ /"(limit_traffic_\w+)/g } 'src/variables.rs', 'crates/engine/src/report/variables.rs' ],
-    sub { $page =~ /^\|[^|]*`\$$_[0](?:NAME)?`/m },
+    sub { $page =~ /^\|[^|]*`\$$_[0](?:NAME|V4_V6)?`/m },
 );
 
 done_testing;
