@@ -5,6 +5,7 @@ use warnings;
 
 use FindBin;
 use lib "$FindBin::Bin/../lib", "$FindBin::Bin/../api/lib";
+use IO::Socket::INET;
 use List::Util qw(sum);
 use POSIX qw(_SC_CLK_TCK sysconf);
 use Test::Api;
@@ -42,6 +43,8 @@ HTTP
     location /sendfile/   { alias html/; sendfile on; }
     location /buffered/   { proxy_pass http://origin/; }
     location /unbuffered/ { proxy_pass http://origin/; proxy_buffering off; }
+    location /chunked/    { alias html/; ssi on; ssi_types *; }
+    location /upgrade     { proxy_pass http://127.0.0.1:$TEST_NGINX_PORT_upgrade; proxy_http_version 1.1; proxy_set_header Upgrade websocket; }
     location /limits/     { limit_traffic_api write=on; }
 SERVER
 
@@ -98,6 +101,34 @@ subtest 'a small response passes large ones, whose clients then leave' => sub {
     undef @large;
     is scalar $nginx->access_log->wait_for(qr{^crowd \S+/large \.}, 8), 8, 'all eight end unfinished';
     ok wait_until('an idle key', sub { debt_of('crowd') == 0 }), 'and leave no debt';
+};
+
+subtest 'so do a small file and a small range, where the large ones are of unknown length' => sub {
+    my @large = map { started('/chunked/large?key=chunked&rate=10k') } 1 .. 8;
+    wait_until('a line of turns', sub { debt_of('chunked') > 0.4 });
+    my $undelayed = sub { metrics($nginx)->{'requests_total{zone="z",result="passed"}'} };
+    for my $case ([ 'tiny', 200 ], [ 'large', 10, Range => 'bytes=0-9' ]) {
+        my ($file, $length, @headers) = @$case;
+        my $before = $undelayed->();
+
+        # Small responses do wait for each other, and the last one's turn is shorter than this.
+        my $turns_later = now() + 0.1;
+        wait_until('the end of the last small turn', sub { now() > $turns_later });
+        is $nginx->get("/static/$file?key=chunked&rate=10k", @headers)->{body}, substr($FILE{$file}, 0, $length), "$file: whole";
+        ok wait_until('its count', sub { $undelayed->() - $before == 1 }), "$file: has not waited";
+    }
+};
+
+subtest 'the header of an upgrade is sent whole, however low the rate' => sub {
+    my $listener = IO::Socket::INET->new(LocalAddr => '127.0.0.1', LocalPort => $nginx->port('upgrade'), Listen => 1, ReuseAddr => 1)
+      or die "cannot listen: $!";
+    my $client = Test::Traffic::Connection->new(port => $nginx->port);
+    $client->put("GET /upgrade?key=upgrade&rate=1k HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\n\r\n");
+    my $server = $listener->accept;
+    local $/ = "\r\n\r\n";
+    readline $server;
+    print {$server} "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\nFRAME";
+    like $client->take(qr/FRAME/), qr{^HTTP/1.1 101 .*\r\n\r\nFRAME\z}s, 'and then the first frame';
 };
 
 subtest 'a kept connection is paced only where a limit applies' => sub {
