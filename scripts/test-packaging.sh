@@ -7,7 +7,8 @@ source "$(dirname "$0")/lib/common.sh"
 readonly project=$PWD scratch=$PWD/build/packaging
 
 limits_traffic() {
-    TEST_NGINX_BINARY=$nginx TEST_NGINX_MODULE=$1/$module_file prove -I t/lib t/decision.t
+    TEST_NGINX_BINARY=$nginx TEST_NGINX_MODULE=$1/$module_file \
+        prove -I t/lib t/decision.t t/stream.t
 }
 
 test_make_install() {
@@ -53,7 +54,7 @@ test_configure() (
     limits_traffic "$scratch/addon/modules"
 )
 
-need_packages perl libtest-base-perl lintian
+need_packages perl libtest-base-perl lintian redis-server libnginx-mod-stream
 find_nginx
 rm -rf "$scratch"
 mkdir -p "$scratch"
