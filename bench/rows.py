@@ -9,6 +9,7 @@ from .tables.core import CORE
 from .tables.features import CPU, INSTRUCTIONS
 from .tables.flood import BANNED, LATENCY, PASSING
 from .tables.keys import KEYS
+from .tables.lists import LISTS
 from .tables.llm import LLM
 from .tables.memory import MEMORY
 from .tables.networks import NETWORKS
@@ -25,6 +26,7 @@ TABLES = (
     WORKERS,
     STORE,
     RULES,
+    LISTS,
     SWAP,
     QUEUE,
     ADAPTIVE,

@@ -29,7 +29,7 @@ single_run_tests() {
 
 need_harness() {
     need_packages perl libtest-base-perl libjson-validator-perl curl nghttp2-client libfaketime \
-        redis-server openssl libnss-wrapper chromium prometheus busybox libnginx-mod-stream
+        redis-server openssl libnss-wrapper chromium prometheus busybox libnginx-mod-stream tzdata
 }
 
 # Cargo picks the features of dependencies from the packages and kinds of target that are selected.
@@ -48,7 +48,7 @@ ran_any=false
 case ${1:-} in
     unit)
         need_cargo
-        need_packages build-essential redis-server
+        need_packages build-essential redis-server tzdata
         exec cargo test --locked "${selection[@]}"
         ;;
     vendored)

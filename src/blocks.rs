@@ -30,12 +30,12 @@ pub fn merge_location<M: OurModule>(conf: Conf<'_, M>, main: &MainConf, parent: 
 
 /// Returns the phases that some limit needs. The others cost nothing.
 pub fn end_http<M: OurModule>(conf: Conf<'_, M>, main: &MainConf) -> Result<Vec<Phase>, ConfError> {
+    let mut reading = main.reading.borrow_mut();
     for name in conf.undefined_variables() {
-        if let Some(variable) = Variable::address_named(&name).transpose()? {
+        if let Some(variable) = Variable::on_demand(&name, &reading.told.zone_variables).transpose()? {
             conf.add_variable(&String::from_utf8_lossy(&name), variable)?;
         }
     }
-    let mut reading = main.reading.borrow_mut();
     reading.other_servers = conf.other_servers().into_iter().map(|server| Rc::clone(&server.merged)).collect();
     reading.derived_variables = conf.derived_variables().into_iter().collect();
 
@@ -54,7 +54,7 @@ pub fn end_http<M: OurModule>(conf: Conf<'_, M>, main: &MainConf) -> Result<Vec<
 pub fn end_stream<M: OurModule>(conf: StreamConf<'_, M>, main: &MainConf) -> Result<StreamHooks, ConfError> {
     let reading = main.reading.borrow();
     for name in conf.undefined_variables() {
-        if let Some(variable) = Variable::in_stream(&name, &reading.told.state_variables).transpose()? {
+        if let Some(variable) = Variable::in_stream(&name, &reading.told.zone_variables).transpose()? {
             conf.add_variable(&name, variable)?;
         }
     }

@@ -8,7 +8,7 @@ use limit_traffic_config::{Builder, Level, Location, Word};
 use limit_traffic_engine::{Engine, Plan, Session};
 use limit_traffic_nginx::{Module, StreamModule, StreamTemplate, Template};
 
-use crate::variables::Variable;
+use crate::variables::{Variable, ZoneVariables};
 
 /// The module as the adapters see it, which spares them a dependency on the one that calls them.
 pub trait OurModule:
@@ -41,8 +41,7 @@ pub struct Reading {
 #[derive(Default)]
 pub struct Told {
     pub templates: Vec<Compiled>,
-    /// Zones whose names differ only in case or punctuation share a variable.
-    pub state_variables: HashSet<String>,
+    pub zone_variables: ZoneVariables,
     pub field_variables: HashSet<Word>,
 }
 

@@ -144,8 +144,10 @@ impl<M: OurModule> Loader for Reader<'_, '_, M> {
         // A zone that gains or loses a state file or a store must not get the old zone's memory.
         let variant = usize::from(zone.state_file.is_some()) + 2 * usize::from(zone.store.is_some());
         self.parser().add_zone(&zone.name, zone.size, variant, index).map_err(|error| self.log_error(error))?;
-        let (name, variable) = engine::Variable::of_zone(&zone.name);
-        let is_new = self.told.state_variables.insert(name.clone());
-        if is_new { self.add_variable(&name, Variable::Report(variable)) } else { Ok(()) }
+        // The first is always added, so that a script can look it up by name.
+        let [(name, state), cost] = engine::Variable::of_zone(&zone.name);
+        let is_new = !self.told.zone_variables.contains_key(&name);
+        self.told.zone_variables.extend([(name.clone(), state.clone()), cost]);
+        if is_new { self.add_variable(&name, Variable::Report(state)) } else { Ok(()) }
     }
 }

@@ -1,10 +1,13 @@
 //! The module's variables.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use limit_traffic_config::{LlmVariable, Word, prefix_lengths_in};
 use limit_traffic_engine as engine;
 use limit_traffic_nginx::ConfError;
+
+/// Zones whose names differ only in case or punctuation share theirs.
+pub type ZoneVariables = HashMap<String, engine::Variable>;
 
 pub enum Variable {
     /// `$limit_traffic_addr`, which is known before any limit has decided, or a form of it with its own prefix lengths.
@@ -19,7 +22,7 @@ pub enum Variable {
 
 impl Variable {
     /// One such as `limit_traffic_addr_24_56`. There are 4,257 of these, so only those in use are added.
-    pub fn address_named(name: &[u8]) -> Option<Result<Self, ConfError>> {
+    fn address_named(name: &[u8]) -> Option<Result<Self, ConfError>> {
         let form = "the prefix lengths for IPv4 (0 to 32) and IPv6 (0 to 128), as in \"$limit_traffic_addr_24_56\"";
         let unknown =
             || ConfError::Message(format!("unknown \"{}\" variable, it must end in {form}", name.escape_ascii()));
@@ -27,15 +30,17 @@ impl Variable {
         name.starts_with(b"limit_traffic_addr_").then(address)
     }
 
-    /// The variable of this name that `stream` has, if any. `states` are the names of the zones' own.
-    pub fn in_stream(name: &[u8], states: &HashSet<String>) -> Option<Result<Self, ConfError>> {
-        let zones = states.iter().filter_map(|state| state.strip_prefix("limit_traffic_state_"));
-        let states =
-            zones.map(|zone| engine::Variable::of_zone(&Word::new(zone))).map(|(name, it)| (name, Self::Report(it)));
-        let mut all = Self::fixed().chain(states).filter(|(_, variable)| !matches!(variable, Self::Llm(_)));
-        all.find(|(known, _)| known.as_bytes() == name)
-            .map(|(_, variable)| Ok(variable))
-            .or_else(|| Self::address_named(name))
+    /// One that is added only if the configuration names it. `of_zones` are the zones' own, by their names.
+    pub fn on_demand(name: &[u8], of_zones: &ZoneVariables) -> Option<Result<Self, ConfError>> {
+        let of_zone = str::from_utf8(name).ok().and_then(|name| of_zones.get(name));
+        of_zone.map(|variable| Ok(Self::Report(variable.clone()))).or_else(|| Self::address_named(name))
+    }
+
+    /// The variable of this name that `stream` has, if any.
+    pub fn in_stream(name: &[u8], of_zones: &ZoneVariables) -> Option<Result<Self, ConfError>> {
+        let mut fixed = Self::fixed().filter(|(_, variable)| !matches!(variable, Self::Llm(_)));
+        let found = fixed.find(|(known, _)| known.as_bytes() == name);
+        found.map(|(_, variable)| Ok(variable)).or_else(|| Self::on_demand(name, of_zones))
     }
 
     /// The variables that every configuration has, with their names.

@@ -52,7 +52,7 @@ def _match_every_rule(client: Client, name: str) -> None:
             raise BenchError(f"of {rules.size:,} rules, not the expected ones applied")
 
 
-def _turn(server: Server, client: Client, requests: Sequence[bytes]) -> float:
+def cpu_per_request(server: Server, client: Client, requests: Sequence[bytes]) -> float:
     before = cpu_nanoseconds(server.pid)
     for start in range(0, len(requests), BATCH):
         client.exchange(requests[start : start + BATCH], {PASSED})
@@ -77,7 +77,7 @@ def _matching(setup: Setup, _rows: Sequence[str]) -> Iterator[Line]:
         for _ in range(setup.rounds(cpu.ROUNDS)):
             for turn in chance.sample(list(requests), len(requests)):
                 drawn = chance.choices(requests[turn], k=cpu.REQUESTS_PER_TURN)
-                samples[turn].append(_turn(server, client, drawn))
+                samples[turn].append(cpu_per_request(server, client, drawn))
 
     added = {name: cpu.added_to(samples[name, False], samples[name, True]) for name in RULE_SETS}
     whole = {name: median(samples[name, True]) for name in RULE_SETS}

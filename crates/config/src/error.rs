@@ -60,6 +60,8 @@ pub enum ConfigError {
     BeforePreread(Word),
     #[error("\"{0}\" cannot be used in \"stream\"")]
     NotInStream(Word),
+    #[error("\"{0}\" needs the system's time zone database, which is not installed")]
+    NoTimeZones(Word),
     #[error("zone \"{0}\" is too small")]
     ZoneTooSmall(Word),
     #[error("{0} \"{1}\" is already bound to key \"{2}\"")]

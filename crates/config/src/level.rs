@@ -130,8 +130,9 @@ impl Level {
         let limit = &config.limits[index];
         // A banned key is treated as the zone's own limits treat it.
         let kind = config.zones[limit.zone].spec.kind();
-        // A queue and a ban hold on whatever way a request comes, so no other limit takes their place.
-        let always_applies = limit.queued().is_some() || limit.kind == ZoneKind::Ban;
+        // A queue and a ban hold on whatever way a request comes, so no other limit takes their place. Nor does a
+        // peek take the place of another.
+        let always_applies = limit.queued().is_some() || limit.kind == ZoneKind::Ban || limit.peeks;
         let bit = |stage| if always_applies { StageSet::default() } else { StageSet::of(stage, kind) };
         let mut ends = bit(limit.stage) | bit(limit.stage.phase());
         // The two spellings of conn are one kind, but within a location both apply.
@@ -145,7 +146,8 @@ impl Level {
             status: limit.status.or(self.settings.status.get(kind)).unwrap_or(default_status),
             log_level: self.settings.log_level.get(kind).unwrap_or(LogLevel::Error),
             log_interval: self.settings.log_interval.unwrap_or_default(),
-            mode: match (limit.dry_run, self.settings.dry_run.get(kind)) {
+            mode: match (limit.dry_run.constant() == Some(true), self.settings.dry_run.get(kind)) {
+                _ if limit.peeks => Mode::Peek,
                 (true, _) => Mode::Trial,
                 (false, Some(true)) => Mode::Rehearse,
                 (false, _) => Mode::Enforce,

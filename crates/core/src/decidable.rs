@@ -13,6 +13,9 @@ pub enum Mode {
     Rehearse,
     /// A dry run on its own.
     Trial,
+    /// For the module: the limit is only read, and takes no part in a decision.
+    #[doc(hidden)]
+    Peek,
 }
 
 /// What a check did to the request, from least to most.

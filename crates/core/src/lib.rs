@@ -64,6 +64,7 @@
 //! ```
 
 mod adaptive;
+mod backlog;
 mod ban;
 mod bandwidth;
 mod check;
@@ -87,6 +88,7 @@ mod system_clock;
 mod table;
 mod throttle;
 mod time;
+mod time_zones;
 mod units;
 mod verdict;
 
@@ -120,6 +122,7 @@ pub use RecordTag as Meaning;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::adaptive::{Bounds, Estimates, Probe, Sample};
+    pub use crate::backlog::{Backlog, BusyTier, EntryId, SealedEntry, Subject};
     pub use crate::ban::{Ban, BanPolicy, History, NetworkBans, NetworkFilter};
     pub use crate::bandwidth::{Bandwidth, Lane};
     pub use crate::combine::decide_together;
@@ -127,7 +130,7 @@ pub mod internal {
     pub use crate::digests::Digests;
     pub use crate::lease::Lease;
     pub use crate::ledger::{Ledger, Owner};
-    pub use crate::limiter::{Allowance, Limit, Terms, aligned_window_end};
+    pub use crate::limiter::{Allowance, Anchor, Calendar, Limit, Terms};
     pub use crate::memory::{Atomics, Shared};
     pub use crate::normalize::{fold, trimmed};
     pub use crate::parameters;
@@ -138,6 +141,7 @@ pub mod internal {
     pub use crate::stats::{Counters, Directory, Label, Labels, Tally, TextCell, Top};
     pub use crate::sync::SWAP_IS_INLINE;
     pub use crate::table::Census;
+    pub use crate::time_zones::{TimeZones, load_time_zone};
     pub use crate::units::{parse_count, parse_size};
     pub use crate::{Admission, KeyHandle, RecordTag};
 }

@@ -74,6 +74,10 @@ pub const NO_BOUND: u64 = u64::MAX;
 
 /// The form of an `algorithm`.
 pub const ALGORITHM_FORM: &str = "\"fixed\", \"aligned\", \"sliding\" or \"log\"";
+/// The form of a `time_zone`.
+pub const TIME_ZONE_FORM: &str = "a name from the system's time zone database, like \"Europe/Berlin\"";
+/// The form of an `anchor`.
+pub const ANCHOR_FORM: &str = "a date like \"2026-11-03\", or a time like \"2026-11-03T09:30:00Z\"";
 /// The form of a `rate`.
 pub const RATE_FORM: &str = "like \"10r/s\", \"0.5r/m\" or \"10r/5s\"";
 /// The form of a `window` or another time.

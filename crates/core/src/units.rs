@@ -60,6 +60,18 @@ impl Period {
         valid.then_some(Self { length, months: 0 })
     }
 
+    /// All of it in 44 bits, for shared memory.
+    #[doc(hidden)]
+    pub fn to_bits(self) -> u64 {
+        self.length.millis() << u8::BITS | u64::from(self.months)
+    }
+
+    /// The period that [`to_bits`](Self::to_bits) gave these.
+    #[doc(hidden)]
+    pub fn from_bits(bits: u64) -> Option<Self> {
+        Some(Self { months: bits as u8, ..Self::new(Nanos::from_millis(bits >> u8::BITS))? })
+    }
+
     /// Reads nginx's time syntax: `500ms`, `90`, `1h30m`, `1M`.
     pub fn parse(text: impl AsRef<[u8]>) -> Option<Self> {
         let mut rest = text.as_ref();

@@ -64,6 +64,10 @@ impl<T, A: Allocator> List<T, A> {
         self.0.try_reserve(1).map_err(|_| NoMemory)
     }
 
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+
     pub fn into_slice<'r>(self) -> &'r mut [T]
     where
         A: 'r,

@@ -6,7 +6,7 @@ use limit_traffic_config::Word;
 use limit_traffic_core::internal::{Decidable, Limit};
 use limit_traffic_core::{Admission, Clock, Mode, Outcome};
 
-use crate::backend::{Backend, Reservation, Reserved};
+use crate::backend::{Backend, KeyId, Reservation, Reserved};
 use crate::plan::PlanEntry;
 use crate::zone::Zone;
 
@@ -14,6 +14,8 @@ use crate::zone::Zone;
 #[derive(Clone, Copy)]
 pub struct MatchedRule<'r> {
     pub name: &'r [u8],
+    /// The rule's key, which bans and statistics go by. A limit with a `counter` counts under another.
+    pub id: KeyId,
     /// The version of the rules, and the rule's index in it.
     pub version: u64,
     pub index: usize,
@@ -44,6 +46,11 @@ impl<'r> RequestCheck<'r> {
 
     pub fn limit(&self) -> &'r Limit {
         &self.reservation.terms.limit
+    }
+
+    /// The key that has the check's [`text`](Self::text).
+    pub fn id(&self) -> KeyId {
+        self.rule.map_or_else(|| self.reservation.id(), |rule| rule.id)
     }
 
     pub fn outcome(&self) -> &Outcome {

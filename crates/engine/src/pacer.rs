@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use limit_traffic_core::internal::{Bandwidth, Label, Lane, Tally};
-use limit_traffic_core::{KeyHandle, Mode, Nanos, Status};
+use limit_traffic_core::{KeyHandle, Nanos, Status};
 
 use crate::backend::KeyId;
 use crate::plan::PlanEntry;
@@ -24,6 +24,7 @@ pub enum Pace {
 /// One bandwidth limit, applied to one response.
 pub(crate) struct Share<'r> {
     pub entry: &'r PlanEntry,
+    pub is_enforced: bool,
     pub bandwidth: Bandwidth,
     pub id: KeyId,
     pub text: &'r [u8],
@@ -115,7 +116,7 @@ impl<'r> Pacer<'r> {
 
     /// A dry run only counts the bytes.
     fn enforced(&self) -> impl Iterator<Item = &'r Share<'r>> + use<'r> {
-        self.shares.iter().filter(|share| share.entry.settings.mode == Mode::Enforce)
+        self.shares.iter().filter(|share| share.is_enforced)
     }
 }
 

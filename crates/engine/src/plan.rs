@@ -63,6 +63,8 @@ pub(crate) struct StagePlan {
     pub holds_slots: bool,
     /// It is one limit with `queue=` or `max=auto`, whose slot belongs to a turn.
     pub is_queued: bool,
+    /// Its limits all have `peek`.
+    pub peeks: bool,
 }
 
 /// A stage whose limits are all plain, and have one key.
@@ -98,10 +100,13 @@ impl Plan {
         let mut phases: [Vec<StagePlan>; Stage::ALL.len()] = Default::default();
         let bandwidths = entries.extract_if(.., |entry| entry.directive.config.kind == ZoneKind::Bandwidth).collect();
         let mut queued: Vec<_> = entries.extract_if(.., |entry| entry.queued().is_some()).collect();
-        // Bans come first and by themselves, so that no other zone hears of a banned client.
-        for is_ban in [true, false] {
+        // Bans come first and by themselves, so that no other zone hears of a banned client. Peeks follow the other
+        // limits, and so see what those have charged.
+        for role in [(true, false), (false, false), (false, true)] {
             for stage in Stage::ALL {
-                let belongs = |entry: &mut PlanEntry| entry.directive.config.stage == stage && entry.is_ban() == is_ban;
+                let belongs = |entry: &mut PlanEntry| {
+                    entry.directive.config.stage == stage && (entry.is_ban(), entry.peeks()) == role
+                };
                 let entries: Box<[_]> = entries.extract_if(.., belongs).collect();
                 if !entries.is_empty() {
                     phases[stage.phase() as usize].push(StagePlan::new(entries, location.headers));
@@ -146,7 +151,9 @@ impl PlanEntry {
                 && other.zone.backend.identifies_like(&zone.backend)
         };
         let key_group = earlier.iter().position(has_same_key).unwrap_or(earlier.len());
-        let terms = match (&directive.config.spec, directive.config.cost.constant()) {
+        let cost = if directive.config.peeks { Some(0) } else { directive.config.cost.constant() };
+        let terms = match (&directive.config.spec, cost) {
+            _ if directive.config.dry_run.constant().is_none() => None,
             (LimitSpec::Constant(limit), Some(cost)) => Some(Terms { limit: *limit, cost, mode: settings.mode }),
             (LimitSpec::Ban, _) => Some(Terms::without_limit(settings.mode)),
             _ => None,
@@ -157,6 +164,10 @@ impl PlanEntry {
     /// Whether it is a `limit_traffic_ban`, which makes a check only for a key that is banned.
     pub fn is_ban(&self) -> bool {
         self.directive.config.kind == ZoneKind::Ban
+    }
+
+    pub fn peeks(&self) -> bool {
+        self.directive.config.peeks
     }
 
     /// The limit and its zone's queues, if it has `queue=` or `max=auto`.
@@ -198,16 +209,19 @@ impl StagePlan {
             may_wait: any(|entry, _| entry.zone.backend.may_answer_later() && !entry.is_ban()),
             // A rule's limit may be a dry run by itself.
             reports_passes: any(|entry, directive| {
-                entry.settings.mode != Mode::Enforce || directive.kind == ZoneKind::Rules || entry.zone.stats.is_some()
+                let may_be_dry = entry.settings.mode != Mode::Enforce || directive.dry_run.constant().is_none();
+                may_be_dry || directive.kind == ZoneKind::Rules || entry.zone.stats.is_some()
             }),
             settles: any(|_, directive| {
-                directive.settle.is_some() || matches!(directive.spec, LimitSpec::Concurrency { .. } | LimitSpec::Rules)
+                let adapts = matches!(directive.spec, LimitSpec::Concurrency { .. } | LimitSpec::Rules);
+                directive.settle.is_some() || (adapts && !directive.peeks)
             }),
             may_ban: any(|entry, _| entry.zone.config.ban.is_some()),
             holds_slots: any(|entry, _| {
-                entry.zone.config.spec.has_slots() && entry.queued().is_none() && !entry.is_ban()
+                entry.zone.config.spec.has_slots() && entry.queued().is_none() && !entry.is_ban() && !entry.peeks()
             }),
             is_queued: any(|entry, _| entry.queued().is_some()),
+            peeks: any(|entry, _| entry.peeks()),
             entries,
         };
         Self { plain: PlainStage::new(&stage), ..stage }

@@ -3,11 +3,13 @@
 use std::io;
 use std::rc::Rc;
 
-use limit_traffic_redis::{Answer, BanNews, BanWrite, BansWritten, Client, Config, Digest, Event, Op};
+use limit_traffic_redis::{
+    Answer, BanNews, BanWrite, BansWritten, Client, Config, Digest, Event, Op, Trace, Unanswered,
+};
 use limit_traffic_system::{random_secret, with_signals_blocked};
 
-/// Gets an answer for each op of a job, or `None` if the store failed or was late.
-pub type OnAnswers = Box<dyn FnOnce(Option<&[Answer]>)>;
+/// Gets an answer for each op of a job, or an error if the store failed or was late.
+pub type OnAnswers = Box<dyn FnOnce(Result<&[Answer], Unanswered>)>;
 
 /// The methods of [`Client`], which describes them. No callback runs but from `flush` or `deliver`.
 #[allow(missing_docs)]
@@ -15,7 +17,7 @@ pub trait StoreClient {
     fn can_join(&self, one: Digest, other: Digest) -> bool;
     fn is_down(&self) -> bool;
     fn is_idle(&self) -> bool;
-    fn apply(&self, ops: &[Op], done: OnAnswers);
+    fn apply(&self, ops: &[Op], done: OnAnswers) -> Option<Trace>;
     fn add_chore(&self, op: Op, done: OnAnswers);
     fn renew_slots(&self);
     fn write_bans(&self, zone: &[u8], writes: &[BanWrite], done: Box<dyn FnOnce(Option<BansWritten>)>);
@@ -45,8 +47,8 @@ impl StoreClient for Client {
         self.is_idle()
     }
 
-    fn apply(&self, ops: &[Op], done: OnAnswers) {
-        self.apply(ops, done);
+    fn apply(&self, ops: &[Op], done: OnAnswers) -> Option<Trace> {
+        self.apply(ops, done)
     }
 
     fn add_chore(&self, op: Op, done: OnAnswers) {

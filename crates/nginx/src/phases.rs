@@ -36,8 +36,12 @@ pub unsafe fn add_handlers<M: Module>(conf: Conf<'_, M>, phases: &[Phase]) -> Re
     for (phase, number, handler) in handlers.into_iter().filter(|(phase, ..)| phases.contains(phase)) {
         // SAFETY: the core module's main configuration holds an array of handlers for each phase.
         unsafe {
-            let place = ngx_array_push(&raw mut (*conf.core_main()).phases[number as usize].handlers);
-            NonNull::new(place).ok_or(NoMemory)?.cast::<ngx_http_handler_pt>().write(Some(handler));
+            let handlers = &raw mut (*conf.core_main()).phases[number as usize].handlers;
+            NonNull::new(ngx_array_push(handlers)).ok_or(NoMemory)?.cast::<ngx_http_handler_pt>().write(Some(handler));
+            // The module finishes with a request before the access log reads its variables.
+            if phase == Phase::Log {
+                (*handlers).as_slice_mut::<ngx_http_handler_pt>().rotate_right(1);
+            }
         }
         if matches!(phase, Phase::Access | Phase::Body) {
             conf.parser().cycle().access_handlers.borrow_mut().push(handler);

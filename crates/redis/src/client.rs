@@ -8,11 +8,12 @@ use std::{io, mem};
 use crate::batch::{Batch, Done, Jobs, isolate};
 use crate::chores::{self, Chores};
 use crate::queue::Queue;
+use crate::receipt::Receipts;
 use crate::script::{Call, Reader};
 use crate::slots::Slots;
-use crate::thread::{Message, Order, Thread};
+use crate::thread::{Failed, Message, Order, Thread};
 use crate::window::{self, Window};
-use crate::{Answer, BanNews, BanWrite, BansWritten, Config, Digest, Layout, Op, bans};
+use crate::{Answer, BanNews, BanWrite, BansWritten, Config, Digest, Layout, Op, Trace, Unanswered, bans};
 
 /// Past this many waiting ops a request's call fails at once, so that memory stays bounded.
 pub(crate) const MOST_WAITING_OPS: usize = 65_536;
@@ -60,23 +61,24 @@ struct State {
     window: Window,
     request_ops_sent: usize,
     slots: Slots,
+    receipts: Receipts,
     is_down: bool,
 }
 
 impl State {
-    fn add(&mut self, ops: &[Op], done: Done) {
+    fn add(&mut self, ops: &[Op], done: Done) -> Option<Trace> {
         ops.iter().for_each(|op| self.slots.note_sent(op));
-        self.queue.add(ops, done);
+        self.queue.add(ops, done)
     }
 
     fn give_up(&mut self, patience: Duration) {
         let batches = self.queue.give_up(patience, MOST_WAITING_OPS);
-        self.dropped.extend(batches.into_iter().map(|batch| Pending::Jobs(batch.split().1)));
+        self.dropped.extend(batches.into_iter().map(|batch| Pending::Jobs(batch.into_jobs())));
     }
 }
 
 /// One process's link to a store. Each callback is run once, from [`flush`](Self::flush) or
-/// [`deliver`](Self::deliver), with `None` if the store failed or was late.
+/// [`deliver`](Self::deliver), with `None` or an error if the store failed or was late.
 pub struct Client {
     thread: Thread,
     prefix: Vec<u8>,
@@ -88,7 +90,7 @@ pub struct Client {
 impl Client {
     /// Starts the thread, which calls `wake` when there is something to deliver. More may come without
     /// another call, so [`deliver`](Self::deliver) must follow each. `seed` must be random: it
-    /// keeps this process's slots apart from all others.
+    /// keeps this process's slots and receipts apart from all others.
     pub fn start(config: Config, seed: u64, wake: impl Fn() + Send + 'static) -> io::Result<Self> {
         let (prefix, timeout) = (config.prefix.clone(), config.timeout);
         let is_cluster = matches!(config.layout, Layout::Cluster);
@@ -102,6 +104,7 @@ impl Client {
             window: Window::new(timeout),
             request_ops_sent: 0,
             slots: Slots::default(),
+            receipts: Receipts::new(is_cluster),
             is_down: false,
         });
         Ok(Self { thread: Thread::spawn(config, Box::new(wake))?, prefix, timeout, is_cluster, state })
@@ -117,13 +120,13 @@ impl Client {
         self.state.borrow().is_down || !self.thread.is_alive()
     }
 
-    /// Queues a job. Its commits are all or nothing.
-    pub fn apply(&self, ops: &[Op], done: impl FnOnce(Option<&[Answer]>) + 'static) {
-        self.state.borrow_mut().add(ops, Box::new(done));
+    /// Queues a job. Its commits are all or nothing. If it only changes counts, returns the trace of its first op.
+    pub fn apply(&self, ops: &[Op], done: impl FnOnce(Result<&[Answer], Unanswered>) + 'static) -> Option<Trace> {
+        self.state.borrow_mut().add(ops, Box::new(done))
     }
 
     /// Queues an op that no request waits for, and that may be sent a moment later.
-    pub fn add_chore(&self, op: Op, done: impl FnOnce(Option<&[Answer]>) + 'static) {
+    pub fn add_chore(&self, op: Op, done: impl FnOnce(Result<&[Answer], Unanswered>) + 'static) {
         self.state.borrow_mut().chores.add((op, Box::new(done)), Instant::now());
     }
 
@@ -203,7 +206,7 @@ impl Client {
         // Calls to a server that is down fail at once, and must not hold up those to the others.
         let window = if state.is_down { window::LARGEST_SIZE } else { state.window.size() };
         let as_call = |(batch, request_ops): (Batch, usize)| {
-            let (call, jobs) = batch.split();
+            let (call, jobs) = batch.split(&self.prefix, &mut state.receipts);
             (call, Pending::Jobs(jobs), request_ops)
         };
         let batches = state.queue.take(window.saturating_sub(state.request_ops_sent)).into_iter().map(as_call);
@@ -232,10 +235,11 @@ impl Client {
                     observe(health.map_or_else(Event::Down, |()| Event::Up));
                 }
                 Message::Reply { ticket, reply } => {
-                    let latency = reply.as_ref().map(|(_, latency)| *latency);
+                    let latency = reply.as_ref().ok().map(|(_, latency)| *latency);
                     observe(Event::Call { latency });
                     if let Some(pending) = self.note_end(ticket, latency) {
-                        self.finish(pending, reply.as_ref().map(|(bytes, _)| Reader(bytes)), true);
+                        let may_have_run = !matches!(reply, Err(Failed::NotRun));
+                        self.finish(pending, reply.as_ref().ok().map(|(bytes, _)| Reader(bytes)), may_have_run);
                     }
                 }
             }
@@ -261,19 +265,21 @@ impl Client {
         Some(pending)
     }
 
-    fn finish(&self, pending: Pending, reply: Option<Reader<'_>>, was_sent: bool) {
+    fn finish(&self, pending: Pending, reply: Option<Reader<'_>>, may_have_run: bool) {
         let jobs = match pending {
             Pending::BanWrite(on_reply) | Pending::BanRead(on_reply) => return isolate(|| on_reply(reply)),
             Pending::Jobs(jobs) => jobs,
         };
         let answers = reply.and_then(|reply| jobs.decode(reply));
-        for (index, (op, mark)) in jobs.ops.iter().enumerate().filter(|_| was_sent) {
+        for (index, (op, mark)) in jobs.ops.iter().enumerate().filter(|_| may_have_run) {
             let answer = answers.as_ref().map(|answers| &answers[index]);
             let release = self.state.borrow_mut().slots.note_answer(op, *mark, answer);
             if let Some(release) = release {
                 self.apply(&[release], |_| {});
             }
         }
-        jobs.finish(answers.as_deref());
+        if let Some(receipt) = jobs.finish(answers.as_deref(), may_have_run) {
+            self.state.borrow_mut().receipts.confirm(receipt);
+        }
     }
 }

@@ -14,6 +14,7 @@ mod config;
 mod name;
 mod op;
 mod queue;
+mod receipt;
 mod script;
 mod slots;
 #[cfg(test)]
@@ -26,3 +27,4 @@ pub use client::{Client, Event};
 pub use config::{Config, ConfigError, Layout};
 pub use name::{Digest, Name};
 pub use op::{Action, Answer, Op};
+pub use receipt::{CORRECT_AFTER, Correction, Trace, Unanswered};

@@ -1,9 +1,10 @@
 //! One step on one key's counts, and its form on the way to `limits.lua` and back.
 
-use limit_traffic_core::internal::{Limit, aligned_window_end};
+use limit_traffic_core::internal::Limit;
 use limit_traffic_core::{Admission, Algorithm, Key, Mode, Nanos, Outcome, Quota, Receipt, Retry, Usage};
 
 use crate::Name;
+use crate::receipt::Correction;
 use crate::script::{Reader, micros, put};
 
 /// How long the store keeps a conn slot that is not renewed.
@@ -25,6 +26,10 @@ pub enum Action {
     Look,
     /// Charge units, even past the limit, if the limit takes a cost.
     Surcharge(u64),
+    /// Take units off what is used, down to nothing, if the limit takes a cost.
+    Credit(u64),
+    /// Make up or take back an earlier op on a quota.
+    Correct(Correction),
     /// Give units or a slot back.
     Refund(Receipt),
     /// Keep a slot alive.
@@ -50,32 +55,42 @@ pub struct Answer {
     /// Its usage is from before a charge, and from after a refund or reset.
     pub outcome: Outcome,
     /// The spare units that were taken. They are refunded under the outcome's mark. For a quota that counts values,
-    /// it is 1 if the request's value had been counted already.
+    /// it is 1 if the request's value had been counted already. For a correction, it is 1 if that is made.
     pub spare: u64,
 }
 
 impl Op {
     fn cost(&self) -> u64 {
         match self.action {
-            Action::Commit { cost, .. } | Action::Surcharge(cost) if self.limit.takes_cost() => cost,
+            Action::Commit { cost, .. } | Action::Surcharge(cost) | Action::Credit(cost) if self.limit.takes_cost() => {
+                cost
+            }
             Action::Refund(receipt) => receipt.units,
             _ => 1,
         }
     }
 
-    /// `fresh_mark` names the slot or log entry that the op may add. `unix` need only be within
-    /// days of the store's clock.
+    /// Whether its call must leave a receipt.
+    pub(crate) fn needs_receipt(&self) -> bool {
+        matches!(self.limit, Limit::Quota(_))
+            && matches!(self.action, Action::Commit { .. } | Action::Surcharge(_) | Action::Refund(_))
+    }
+
+    /// `fresh_mark` names the slot or log entry that the op may add. `unix` need only be within half a window of the
+    /// store's clock. A correction must be followed by [`encode_correction`].
     pub(crate) fn encode(&self, is_last_of_job: bool, fresh_mark: u64, unix: Nanos, out: &mut Vec<u8>) {
         let (action, mode, mark, spare) = match self.action {
             Action::Commit { mode, spare, .. } => (1, mode, fresh_mark, spare),
             Action::Look => (2, Mode::Trial, 0, 0),
             // As in a zone, these add no request to a log, and take no slot from one in progress.
-            Action::Surcharge(_) if !self.limit.takes_cost() => (2, Mode::Trial, 0, 0),
+            Action::Surcharge(_) | Action::Credit(_) if !self.limit.takes_cost() => (2, Mode::Trial, 0, 0),
             Action::Reset if matches!(self.limit, Limit::Concurrency(_)) => (2, Mode::Trial, 0, 0),
             Action::Surcharge(_) => (3, Mode::Trial, fresh_mark, 0),
             Action::Renew(receipt) => (3, Mode::Trial, receipt.mark, 0),
             Action::Refund(receipt) => (4, Mode::Trial, receipt.mark, 0),
             Action::Reset => (5, Mode::Trial, 0, 0),
+            Action::Credit(_) => (6, Mode::Trial, 0, 0),
+            Action::Correct(correction) => (7, Mode::Trial, correction.mark, 0),
         };
         let mode = match mode {
             Mode::Enforce => 1,
@@ -91,7 +106,8 @@ impl Op {
         let mark = self.limit.value().map_or(mark, Key::bits);
         out.extend_from_slice(&[action, kind, mode, is_last_of_job.into()]);
         let bound = |bound: Option<u64>| bound.map_or(-1.0, |bound| bound as f64);
-        put(out, [terms.amount as f64, bound(terms.allowed), micros(window), micros(boundary), mark as f64]);
+        let amount = if let Action::Correct(it) = self.action { it.amount as f64 } else { terms.amount as f64 };
+        put(out, [amount, bound(terms.allowed), micros(window), micros(boundary), mark as f64]);
         put(out, [spare as f64, terms.unit as f64, bound(terms.unhindered)]);
     }
 
@@ -109,14 +125,20 @@ impl Op {
     }
 }
 
+/// `receipt` is the name of the receipt that the correction's trace lies in.
+pub(crate) fn encode_correction(correction: Correction, receipt: &[u8], out: &mut Vec<u8>) {
+    put(out, [correction.is_wanted.into(), correction.trace.position.into(), micros(correction.ends_in)]);
+    out.extend_from_slice(&(receipt.len() as u32).to_le_bytes());
+    out.extend_from_slice(receipt);
+}
+
 /// A quota's kind in the script, the length of its window, and a moment at which one begins if they are aligned.
 fn windows(quota: Quota, unix: Nanos) -> (u8, Nanos, Nanos) {
     let (kind, window) = (if quota.value().is_some() { 6 } else { 2 }, quota.window());
     match quota.algorithm() {
         Algorithm::Aligned => {
-            // The nearest boundary, and the window that follows it: months differ in length.
-            let boundary = aligned_window_end(window, unix - Nanos(window.length().0 / 2));
-            (kind, aligned_window_end(window, boundary) - boundary, boundary)
+            let (boundary, length) = quota.calendar().nearest_window(window, unix);
+            (kind, length, boundary)
         }
         Algorithm::Sliding => (3, window.length(), Nanos::ZERO),
         Algorithm::Log => (4, window.length(), Nanos::ZERO),

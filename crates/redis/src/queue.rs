@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use crate::batch::{Batch, Done};
-use crate::{Action, Digest, Op};
+use crate::{Action, Digest, Op, Trace};
 
 pub(crate) struct Queue {
     prefix: Vec<u8>,
     is_cluster: bool,
     last_mark: u64,
-    /// The commits that requests wait for, with when each batch was begun.
+    last_call: u64,
+    /// The commits and looks that requests wait for, with when each batch was begun.
     requests: VecDeque<(Instant, Batch)>,
     request_ops: usize,
     /// All other ops.
@@ -18,34 +19,37 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub fn new(prefix: Vec<u8>, is_cluster: bool, first_mark: u64) -> Self {
+    pub fn new(prefix: Vec<u8>, is_cluster: bool, seed: u64) -> Self {
         Self {
             prefix,
             is_cluster,
-            last_mark: first_mark,
+            last_mark: seed,
+            last_call: seed,
             requests: VecDeque::new(),
             request_ops: 0,
             upkeep: Vec::new(),
         }
     }
 
-    pub fn add(&mut self, ops: &[Op], done: Done) {
+    /// Returns the trace of the first op, unless a request waits for the job: its batch may yet be appended to another.
+    pub fn add(&mut self, ops: &[Op], done: Done) -> Option<Trace> {
         let digest: Option<Digest> = ops.first().filter(|_| self.is_cluster).map(|op| op.name.digest);
-        let batch = if ops.iter().any(|op| matches!(op.action, Action::Commit { .. })) {
+        let mut new_batch = || {
+            self.last_call = self.last_call.wrapping_add(1);
+            Batch::new(digest, self.last_call)
+        };
+        if ops.iter().any(|op| matches!(op.action, Action::Commit { .. } | Action::Look)) {
             self.request_ops += ops.len();
             if !self.requests.back().is_some_and(|(_, batch)| batch.takes(digest)) {
-                self.requests.push_back((Instant::now(), Batch::new(digest)));
+                self.requests.push_back((Instant::now(), new_batch()));
             }
-            self.requests.back_mut().map(|(_, batch)| batch)
-        } else {
-            if !self.upkeep.last().is_some_and(|batch| batch.takes(digest)) {
-                self.upkeep.push(Batch::new(digest));
-            }
-            self.upkeep.last_mut()
-        };
-        if let Some(batch) = batch {
-            batch.add(&self.prefix, ops, &mut self.last_mark, done);
+            self.requests.back_mut()?.1.add(&self.prefix, ops, &mut self.last_mark, done);
+            return None;
         }
+        if !self.upkeep.last().is_some_and(|batch| batch.takes(digest)) {
+            self.upkeep.push(new_batch());
+        }
+        Some(self.upkeep.last_mut()?.add(&self.prefix, ops, &mut self.last_mark, done))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -13,13 +13,13 @@ pub(crate) struct Script {
 }
 
 macro_rules! script {
-    ($file:literal) => {{
-        const SOURCE: &str = concat!(include_str!("lua/clock.lua"), include_str!($file));
+    ($($file:literal),+) => {{
+        const SOURCE: &str = concat!(include_str!("lua/clock.lua"), $(include_str!($file)),+);
         Script { source: SOURCE, hash: LazyLock::new(|| redis::Script::new(SOURCE).get_hash().to_owned()) }
     }};
 }
 
-pub(crate) static LIMITS: Script = script!("lua/limits.lua");
+pub(crate) static LIMITS: Script = script!("lua/kinds.lua", "lua/receipts.lua", "lua/limits.lua");
 pub(crate) static BANS: Script = script!("lua/bans.lua");
 pub(crate) static LAST_BAN_CHANGES: Script = script!("lua/last_ban_changes.lua");
 pub(crate) static PROBE: Script = script!("lua/probe.lua");
@@ -29,11 +29,13 @@ pub(crate) struct Call {
     pub script: &'static Script,
     pub keys: Vec<Vec<u8>>,
     pub input: Vec<u8>,
+    /// They follow the input.
+    pub arguments: Vec<Vec<u8>>,
 }
 
 impl Call {
     pub fn new(script: &'static Script, keys: Vec<Vec<u8>>) -> Self {
-        Self { script, keys, input: Vec::new() }
+        Self { script, keys, input: Vec::new(), arguments: Vec::new() }
     }
 }
 

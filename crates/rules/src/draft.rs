@@ -5,6 +5,7 @@ use std::fmt::{Display, Write};
 use serde_json::Value;
 
 use crate::RuleLimit;
+use crate::bounds::MAX_NAME_BYTES;
 use crate::pattern::Pattern;
 
 pub struct Draft {
@@ -21,20 +22,37 @@ pub struct Draft {
 
 pub struct Condition {
     pub attribute: usize,
-    pub pattern: Pattern,
-    /// The pattern as JSON.
+    pub patterns: Patterns,
+    /// The patterns as JSON.
     pub json: String,
+}
+
+pub enum Patterns {
+    One(Pattern),
+    /// Any of them must match.
+    List(Vec<Pattern>),
 }
 
 impl Condition {
     /// For this text alone, even if it looks like a prefix or an address.
     pub fn exact(attribute: usize, text: &str) -> Self {
-        let json = match Pattern::parse(text) {
-            Ok(Pattern::Exact(_)) => quoted(text),
-            _ => object([("exact", quoted(text))]),
-        };
-        Self { attribute, pattern: Pattern::Exact(text.into()), json }
+        let (pattern, json) = exact(text);
+        Self { attribute, patterns: Patterns::One(pattern), json }
     }
+
+    /// `None` if it has a list.
+    pub fn lone_pattern(&self) -> Option<&Pattern> {
+        if let Patterns::One(pattern) = &self.patterns { Some(pattern) } else { None }
+    }
+}
+
+/// The pattern for this text alone, and its JSON.
+pub fn exact(text: &str) -> (Pattern, String) {
+    let json = match Pattern::parse(text) {
+        Ok(Pattern::Exact(_)) => quoted(text),
+        _ => object([("exact", quoted(text))]),
+    };
+    (Pattern::Exact(text.into()), json)
 }
 
 pub struct DraftLimit {
@@ -49,9 +67,17 @@ impl Draft {
         Self { name, description: None, group: None, priority: 0, when: vec![Vec::new()], per, limits }
     }
 
-    pub fn to_json(&self, attributes: &[String]) -> String {
+    pub fn has_lists(&self) -> bool {
+        self.when.iter().flatten().any(|condition| condition.lone_pattern().is_none())
+    }
+
+    /// Without `with_lists`, each list of patterns is left empty.
+    pub fn to_json(&self, attributes: &[String], with_lists: bool) -> String {
         let alternative = |conditions: &Vec<Condition>| {
-            object(conditions.iter().map(|condition| (&*attributes[condition.attribute], &condition.json)))
+            object(conditions.iter().map(|condition| {
+                let is_shown = with_lists || condition.lone_pattern().is_some();
+                (&*attributes[condition.attribute], if is_shown { &*condition.json } else { "[]" })
+            }))
         };
         let when = match self.when.as_slice() {
             [only] => (!only.is_empty()).then(|| alternative(only)),
@@ -69,6 +95,13 @@ impl Draft {
         ];
         object(fields.into_iter().filter_map(|(name, json)| Some((name, json?))))
     }
+}
+
+/// The form of a rule's, a group's or a counter's name.
+pub const NAME_FORM: &str = "a string of 1 to 128 characters from A-Za-z0-9_.-";
+
+pub fn is_name(name: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_name_character)
 }
 
 pub fn is_name_character(character: char) -> bool {
@@ -99,7 +132,7 @@ pub fn object<'n>(fields: impl IntoIterator<Item = (&'n str, impl Display)>) -> 
     })
 }
 
-fn list(items: impl Iterator<Item = impl AsRef<str>>) -> String {
+pub fn list(items: impl Iterator<Item = impl AsRef<str>>) -> String {
     joined(['[', ']'], items, |json, item| json.push_str(item.as_ref()))
 }
 

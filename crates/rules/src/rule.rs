@@ -12,10 +12,12 @@ pub struct Rule {
     pub name: Box<str>,
     /// The attributes that split the budget. They are ordered by name, so that counts survive a reordering.
     pub per: Box<[usize]>,
-    /// In written order. No two have the same [`Limit::tag`].
+    /// In written order. No two have the same [`Limit::tag`] and `counter`.
     pub limits: Box<[RuleLimit]>,
     /// The rule in our own format, on one line, and the same however the file spelt it.
     pub json: Box<str>,
+    /// The same with each list of patterns left empty, if it has any.
+    pub json_without_lists: Option<Box<str>>,
 }
 
 /// One limit of a rule, with its options.
@@ -29,6 +31,8 @@ pub struct RuleLimit {
     pub status: Option<u16>,
     /// It counts requests, but never refuses or delays them.
     pub dry_run: bool,
+    /// The name of a count that a quota shares with those of other rules.
+    pub counter: Option<Box<str>>,
     /// Only for a concurrency limit with a burst.
     pub burst_delay: Option<BurstDelay>,
 }

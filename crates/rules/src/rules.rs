@@ -77,12 +77,12 @@ impl Builder {
     pub fn add(&mut self, mut draft: Draft, attributes: &[String]) -> Result<(), Cause> {
         self.admit(&draft)?;
         let Rules { rules, by_name, hasher, is_used, index } = &mut self.built;
-        let (json, id) = (draft.to_json(attributes), rules.len() as u32);
+        let (json, id) = (draft.to_json(attributes, true), rules.len() as u32);
+        let json_without_lists = draft.has_lists().then(|| draft.to_json(attributes, false)[..].into());
         let group = draft.group.map_or(id, |group| *self.groups.entry(group).or_insert(id));
 
         for conditions in &draft.when {
-            let patterns = conditions.iter().map(|condition| &condition.pattern);
-            index.insert(conditions, &draft.per, Match::new(id, group, draft.priority, patterns));
+            index.insert(conditions, &draft.per, Match::new(id, group, draft.priority));
             conditions.iter().for_each(|condition| is_used[condition.attribute] = true);
         }
         draft.per.iter().for_each(|attribute| is_used[*attribute] = true);
@@ -91,7 +91,13 @@ impl Builder {
         by_name.insert_unique(hash, (hash, id), |(hash, _)| *hash);
         // Copies, since shrinking the draft's buffers would leave gaps in the heap that make dropping slow.
         let limits = draft.limits.drain(..).map(|limit| limit.compiled).collect();
-        rules.push(Rule { name: draft.name[..].into(), per: draft.per[..].into(), limits, json: json[..].into() });
+        rules.push(Rule {
+            name: draft.name[..].into(),
+            per: draft.per[..].into(),
+            limits,
+            json: json[..].into(),
+            json_without_lists,
+        });
         Ok(())
     }
 

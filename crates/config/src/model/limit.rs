@@ -1,9 +1,9 @@
 //! What the directives that apply a zone say.
 
 use limit_traffic_core::internal::Limit;
-use limit_traffic_core::{Nanos, Quota, Rate};
+use limit_traffic_core::{Nanos, Rate};
 
-use super::{Expression, Max, QueuedLimit, Stage, Value, ZoneConfig, ZoneKind};
+use super::{Expression, Max, QueuedLimit, QuotaSpec, Stage, Value, ZoneConfig, ZoneKind};
 use crate::Position;
 
 /// How a request gets its limit.
@@ -25,12 +25,8 @@ pub enum LimitSpec {
     },
     /// It has `queue=` or `max=auto`.
     Queued(QueuedLimit),
-    /// It has a variable `limit`, or `distinct=`.
-    Quota {
-        quota: Quota,
-        limit: Option<Expression>,
-        distinct: Option<Expression>,
-    },
+    /// Some part of it has variables.
+    Quota(QuotaSpec),
     /// Each rule that matches brings its own.
     Rules,
     /// It has none: only the zone's bans apply.
@@ -54,7 +50,9 @@ pub struct LimitDirective {
     pub cost: Value<u64>,
     pub settle: Option<Value<u64>>,
     pub status: Option<u16>,
-    pub dry_run: bool,
+    pub dry_run: Value<bool>,
+    /// It only reads the key's usage.
+    pub peeks: bool,
     pub position: Position,
 }
 
@@ -71,13 +69,17 @@ impl LimitDirective {
             LimitSpec::Bandwidth { rate, burst } => [rate.expression(), burst.expression()],
             LimitSpec::Concurrency { max, burst, .. } => [max.expression(), burst.expression()],
             LimitSpec::Queued(QueuedLimit { max: Max::Given(max), .. }) => [max.expression(), None],
-            LimitSpec::Quota { limit, distinct, .. } => [limit.as_ref(), distinct.as_ref()],
-            LimitSpec::Constant(_) | LimitSpec::Queued(_) | LimitSpec::Rules | LimitSpec::Ban => [None, None],
+            _ => [None, None],
         };
+        let of_quota = if let LimitSpec::Quota(quota) = &self.spec { Some(quota.expressions()) } else { None };
         let queue = self.queued().and_then(|limit| limit.queue.as_ref());
         let of_queue =
             queue.into_iter().flat_map(|it| [it.room.expression(), it.priority.expression(), it.fair.as_ref()]);
-        zone.spec.names().chain(own.into_iter().chain(of_queue).chain([self.cost.expression()]).flatten())
+        let options = [self.cost.expression(), self.dry_run.expression()];
+        zone.spec
+            .names()
+            .chain(own.into_iter().chain(of_queue).chain(options).flatten())
+            .chain(of_quota.into_iter().flatten())
     }
 
     /// Whether requests may wait in a queue for it.

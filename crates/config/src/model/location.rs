@@ -50,7 +50,7 @@ pub struct LocationLimit {
     pub log_level: LogLevel,
     /// The least time between two lines about one key, or zero.
     pub log_interval: Nanos,
-    /// Whether it is a dry run.
+    /// Whether it is a dry run or a peek. A variable `dry_run` may yet make it a dry run.
     pub mode: Mode,
     /// The limit is skipped if the request has had this pair of stage and kind.
     pub stage_bit: StageSet,

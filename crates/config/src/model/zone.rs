@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use limit_traffic_core::internal::BanPolicy;
-use limit_traffic_core::{Algorithm, Nanos, OnFull, Quota, Rate};
+use limit_traffic_core::{Algorithm, Nanos, OnFull, Rate};
 
-use super::{AddressForm, Expression, Value};
+use super::{AddressForm, Expression, QuotaSpec, Value};
 use crate::{Block, Position, Word};
 
 /// Which directive a limit comes from, in the order in which refusals count.
@@ -57,12 +57,9 @@ pub enum ZoneSpec {
     Conn {
         key: Expression,
     },
-    /// A variable `limit` takes the place of the quota's.
     Count {
         key: Expression,
-        quota: Quota,
-        limit: Option<Expression>,
-        distinct: Option<Expression>,
+        quota: QuotaSpec,
     },
     Rules {
         file: PathBuf,
@@ -110,16 +107,21 @@ impl ZoneSpec {
 
     /// The value whose different ones it counts, if it has `distinct=`.
     pub fn distinct(&self) -> Option<&Expression> {
-        if let Self::Count { distinct, .. } = self { distinct.as_ref() } else { None }
+        if let Self::Count { quota, .. } = self { quota.distinct.as_ref() } else { None }
     }
 
     /// Whether its records are of a kind that is never evicted.
     pub fn is_pinned(&self) -> bool {
         match self {
             Self::Conn { .. } => true,
-            Self::Count { quota, .. } => quota.algorithm() == Algorithm::Log,
+            Self::Count { quota, .. } => quota.quota.algorithm() == Algorithm::Log,
             Self::Req { .. } | Self::Rules { .. } | Self::Bandwidth { .. } => false,
         }
+    }
+
+    /// Whether it may have quotas.
+    pub fn has_quotas(&self) -> bool {
+        matches!(self, Self::Count { .. } | Self::Rules { .. })
     }
 
     /// Whether it may count requests in progress.

@@ -33,7 +33,8 @@ pub struct WrittenLimit {
     cost: Value<u64>,
     pub settle: Option<Value<u64>>,
     status: Option<u16>,
-    dry_run: bool,
+    dry_run: Value<bool>,
+    peeks: bool,
 }
 
 const ANY: &[ZoneKind] = &ZoneKind::ALL;
@@ -98,8 +99,18 @@ const PARAMETERS: &[(&[ZoneKind], ParameterSpec<WrittenLimit>)] = &[
         limit.status = Some(status.expect("status", STATUS.form, parse_status)?);
         Ok(())
     })),
-    (ANY, optional(&["dry_run"], |limit, _, _| {
-        limit.dry_run = true;
+    (ANY, optional(&["dry_run=", "dry_run"], |limit, dry_run, input| {
+        // A constant such as "false" would make a dry run, and so silently lift the limit.
+        let parse = |text: &[u8]| choose(text, &[("on", true), ("1", true), ("off", false), ("0", false), ("", false)]);
+        limit.dry_run = match dry_run.value.has_variables() {
+            _ if dry_run.word.is("dry_run") => Value::Constant(true),
+            true => Value::Variable(input.compile(&dry_run.value)?),
+            false => Value::Constant(dry_run.expect("value", "\"on\", \"off\" or text with a variable", parse)?),
+        };
+        Ok(())
+    })),
+    (COUNTING, optional(&["peek"], |limit, _, _| {
+        limit.peeks = true;
         Ok(())
     })),
 ];
@@ -172,7 +183,8 @@ impl WrittenLimit {
             cost: Value::Constant(DEFAULT_COST),
             settle: None,
             status: None,
-            dry_run: false,
+            dry_run: Value::Constant(false),
+            peeks: false,
         }
     }
 
@@ -205,16 +217,16 @@ impl WrittenLimit {
                 Some((max, 0)) => LimitSpec::Constant(Limit::Concurrency(ConcurrencyLimit::new(max, 0, Nanos::ZERO))),
                 _ => LimitSpec::Concurrency { max, burst, unit_delay },
             },
-            ZoneSpec::Count { quota, limit: None, distinct: None, .. } => LimitSpec::Constant(Limit::Quota(*quota)),
-            ZoneSpec::Count { quota, limit, distinct, .. } => {
-                LimitSpec::Quota { quota: *quota, limit: limit.clone(), distinct: distinct.clone() }
-            }
+            ZoneSpec::Count { quota, .. } => match quota.constant() {
+                Some(quota) => LimitSpec::Constant(Limit::Quota(quota)),
+                None => LimitSpec::Quota(quota.clone()),
+            },
             ZoneSpec::Rules { .. } => LimitSpec::Rules,
             ZoneSpec::Bandwidth { rate, .. } => LimitSpec::Bandwidth { rate: rate.clone(), burst },
         };
-        let Self { cost, settle, status, dry_run, .. } = self;
+        let Self { cost, settle, status, dry_run, peeks, .. } = self;
         let position = directive.position;
-        let limit = LimitDirective { zone: index, kind, stage, spec, cost, settle, status, dry_run, position };
+        let limit = LimitDirective { zone: index, kind, stage, spec, cost, settle, status, dry_run, peeks, position };
         if stage == Stage::Accept {
             accept::check(&limit, zone, may_delay, reviewer)?;
         }

@@ -9,6 +9,7 @@ mod input;
 mod limits;
 mod parameters;
 mod queue;
+mod quota;
 mod settings;
 mod stores;
 mod zone_specs;

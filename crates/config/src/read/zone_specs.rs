@@ -2,11 +2,12 @@
 
 use std::str;
 
-use limit_traffic_core::internal::parameters::{self, ALGORITHM_FORM};
-use limit_traffic_core::{Algorithm, Quota, Rate};
+use limit_traffic_core::Rate;
+use limit_traffic_core::internal::parameters;
 
 use super::input::Input;
 use super::parameters::Parameters;
+use super::quota;
 use super::zones::{self, Zones};
 use crate::{Attribute, ConfigError, Directive, Expression, Value, ZoneSpec};
 
@@ -26,24 +27,9 @@ pub fn conn(input: &mut Input<'_>, zones: &mut Zones) -> Result<(), ConfigError>
 }
 
 pub fn count(input: &mut Input<'_>, zones: &mut Zones) -> Result<(), ConfigError> {
-    let (key, parameters) = read_key(input, &["limit=", "window=", "algorithm=", "distinct="])?;
-    let (limit, window) = (parameters.require("limit=")?, parameters.require("window=")?.period("window")?);
-    let algorithm = parameters
-        .read("algorithm=", |name| name.expect("algorithm", ALGORITHM_FORM, |text| Algorithm::parse(text)))?;
-    let algorithm = algorithm.unwrap_or_default();
-
-    let variable = limit.value.has_variables().then(|| input.compile(&limit.value)).transpose()?;
-    let range = parameters::limit(algorithm);
-    let quota = limit.expect("limit", range.form, |text| {
-        Quota::new(if variable.is_some() { 0 } else { range.parse(text)? }, window, algorithm)
-    })?;
-    let distinct = parameters.read("distinct=", |value| {
-        // Without a variable, every request would send the same value, and none would ever be refused.
-        value.expect("value", "text with a variable", |_| value.value.has_variables().then_some(()))?;
-        input.compile(&value.value)
-    })?;
-    let quota = if distinct.is_some() { quota.counting_values() } else { quota };
-    zones.declare(input, &parameters, ZoneSpec::Count { key, quota, limit: variable, distinct })
+    let (key, parameters) = read_key(input, quota::NAMES)?;
+    let quota = quota::read(input, &parameters)?;
+    zones.declare(input, &parameters, ZoneSpec::Count { key, quota })
 }
 
 pub fn bandwidth(input: &mut Input<'_>, zones: &mut Zones) -> Result<(), ConfigError> {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use limit_traffic_config::{LimitDirective, LimitSpec, Stage, Value};
+use limit_traffic_config::{LimitDirective, LimitSpec, QuotaSpec, Stage, Value};
 use limit_traffic_core::Nanos;
 use limit_traffic_core::internal::Limit;
 
@@ -19,14 +19,14 @@ fn limit(text: &str) -> Rc<LimitDirective> {
 fn a_limit_has_defaults() {
     let limit = limit("count zone=quota");
     assert_eq!((limit.zone, limit.stage, limit.cost.constant()), (3, Stage::Access, Some(1)));
-    assert!(limit.settle.is_none() && limit.status.is_none() && !limit.dry_run);
+    assert!(limit.settle.is_none() && limit.status.is_none() && limit.dry_run == Value::Constant(false));
 }
 
 #[test]
 fn a_limit_has_options() {
     let limit = limit("count dry_run status=429 phase=precontent cost=0 settle=4 zone=quota");
     assert_eq!((limit.stage, limit.status, limit.cost.constant()), (Stage::PreContent, Some(429), Some(0)));
-    assert!(matches!(limit.settle, Some(Value::Constant(4))) && limit.dry_run);
+    assert!(matches!(limit.settle, Some(Value::Constant(4))) && limit.dry_run == Value::Constant(true));
 }
 
 #[test]
@@ -41,7 +41,9 @@ fn a_limit_is_constant_unless_something_varies() {
     assert!(matches!(limit("req zone=rate burst=$b").spec, Rate { burst: Value::Variable(_), delay: 0, .. }));
     assert!(matches!(limit("req zone=by_rate burst=unlimited").spec, Rate { burst: Value::Constant(u64::MAX), .. }));
     assert!(matches!(limit("conn zone=busy max=$m").spec, Concurrency { max: Value::Variable(_), .. }));
-    assert!(matches!(&limit("count zone=by_limit").spec, Quota { limit: Some(limit), .. } if limit.text.is("$l")));
+    assert!(
+        matches!(&limit("count zone=by_limit").spec, Quota(QuotaSpec { limit: Some(limit), .. }) if limit.text.is("$l"))
+    );
 }
 
 #[test]

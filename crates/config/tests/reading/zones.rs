@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use limit_traffic_config::{DIRECTIVES, OnError, Value, ZoneKind, ZoneSpec};
+use limit_traffic_config::{DIRECTIVES, OnError, QuotaSpec, Value, ZoneKind, ZoneSpec};
 use limit_traffic_core::internal::BanPolicy;
 use limit_traffic_core::{Algorithm, Nanos, OnFull};
 
@@ -33,7 +33,9 @@ fn a_zone_has_defaults() {
     let zone = &load("\nlimit_traffic_count_zone $uri zone=z:32k limit=5 window=1m;").config.zones[0];
     assert_eq!((zone.size, zone.on_full, zone.ban, zone.lease, zone.top), (32768, OnFull::Evict, None, 0, 0));
     assert_eq!((&zone.store, &zone.state_file, zone.position.line), (&None, &None, 2));
-    assert!(matches!(&zone.spec, ZoneSpec::Count { quota, limit: None, .. } if quota.algorithm() == Algorithm::Fixed));
+    assert!(
+        matches!(&zone.spec, ZoneSpec::Count { quota: QuotaSpec { quota, limit: None, .. }, .. } if quota.algorithm() == Algorithm::Fixed)
+    );
     let written: Vec<_> = zone.written.iter().map(ToString::to_string).collect();
     assert_eq!(written, ["limit_traffic_count_zone", "zone=z:32k", "limit=5", "window=1m"]);
 }

@@ -1,7 +1,7 @@
 //! `fixed` and `aligned` quotas: one record, which expires when its window ends.
 
 use super::single_record::{Intent, decide_record};
-use super::{Algorithm, KeyHandle, Outcome, Quota, Receipt, Usage, aligned_window_end};
+use super::{Algorithm, KeyHandle, Outcome, Quota, Receipt, Usage};
 use crate::{Clock, Nanos, Record, RecordTag};
 
 #[inline(always)]
@@ -31,7 +31,7 @@ fn open(quota: &Quota, clock: &dyn Clock) -> (Record, Nanos) {
     // Read in this order, the end is never early: the rest of the window would get a limit of its own.
     let unix = clock.unix();
     let now = clock.now();
-    (Record::new(now + (aligned_window_end(quota.window, unix) - unix), 0), now)
+    (Record::new(now + (quota.calendar.window_end(quota.window, unix) - unix), 0), now)
 }
 
 /// A window is known by its expiry, so a refund never touches a later one. A count that has
@@ -41,4 +41,14 @@ pub(super) fn refund(handle: KeyHandle<'_>, tag: RecordTag, receipt: Receipt) {
         let is_refundable = record.expiry().0 == receipt.mark && record.count() < Record::MAX_COUNT;
         is_refundable.then(|| record.with_count(record.count().saturating_sub(receipt.units)))
     });
+}
+
+/// Takes up to `units` off an open window's count, whichever requests they were charged to. Returns how many.
+pub(super) fn credit(handle: KeyHandle<'_>, tag: RecordTag, units: u64) -> u64 {
+    let mut taken = 0;
+    handle.table.entry(handle.key, tag).amend(|record| {
+        taken = if record.is_live(handle.clock.now()) { units.min(record.count()) } else { 0 };
+        (taken > 0).then(|| record.with_count(record.count() - taken))
+    });
+    taken
 }

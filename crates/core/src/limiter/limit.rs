@@ -2,7 +2,7 @@
 
 use super::{
     Algorithm, Allowance, ConcurrencyLimit, KeyHandle, Limiter, Outcome, Quota, RateLimit, Receipt, Usage, distinct,
-    sliding,
+    fixed, sliding,
 };
 use crate::{Full, Key};
 
@@ -58,7 +58,18 @@ impl Limit {
         match self {
             Self::Rate(rate) => rate.surcharge(handle, units),
             Self::Concurrency(_) => Ok(()),
-            Self::Quota(quota) => quota.surcharge(handle, units),
+            Self::Quota(quota) => quota.surcharge(handle, units).map(drop),
+        }
+    }
+
+    /// Takes `units` off what the key has used, down to nothing, if the limit [takes a cost](Self::takes_cost).
+    pub fn credit(&self, handle: KeyHandle<'_>, units: u64) {
+        match self {
+            // A charge that is never paid off can be undone in full.
+            Self::Rate(rate) => rate.undo(handle, Receipt { units, mark: u64::MAX }),
+            Self::Quota(quota) if quota.algorithm == Algorithm::Sliding => sliding::credit(quota, handle, units),
+            Self::Quota(quota) if self.takes_cost() => _ = fixed::credit(handle, quota.tag, units),
+            Self::Quota(_) | Self::Concurrency(_) => {}
         }
     }
 

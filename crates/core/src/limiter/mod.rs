@@ -15,7 +15,7 @@ mod remote;
 mod single_record;
 mod sliding;
 
-pub use calendar::aligned_window_end;
+pub use calendar::{Anchor, Calendar};
 pub use concurrency::ConcurrencyLimit;
 pub(crate) use concurrency::{NO_MARK, SlotOwner, release_slot};
 pub use interface::{KeyHandle, Limiter};

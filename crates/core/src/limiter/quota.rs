@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{Admission, Allowance, Retry, Usage};
+use super::{Admission, Allowance, Calendar, Retry, Usage};
 use crate::error::{Cause, ParameterError};
 use crate::{Key, Nanos, Period, RecordTag};
 
@@ -62,6 +62,8 @@ pub struct Quota {
     pub(crate) window: Period,
     pub(crate) algorithm: Algorithm,
     pub(crate) tag: RecordTag,
+    /// It is no part of the tag, so a window that is open outlasts a change of it.
+    pub(crate) calendar: Calendar,
     /// If the quota counts different values, the request's own with [`COUNTS_VALUES`] added. Otherwise 0.
     pub(super) value: u64,
 }
@@ -77,7 +79,19 @@ impl Quota {
             None => window.length().0,
         };
         let tag = RecordTag::named(algorithm.name()).with(extent);
-        Self { limit, window, algorithm, tag, value: 0 }.with_limit(limit)
+        Self { limit, window, algorithm, tag, calendar: Calendar::default(), value: 0 }.with_limit(limit)
+    }
+
+    /// The same counts, whose aligned windows open by `calendar`.
+    #[doc(hidden)]
+    pub fn with_calendar(self, calendar: Calendar) -> Self {
+        Self { calendar, ..self }
+    }
+
+    /// What its windows open by, if they are aligned.
+    #[doc(hidden)]
+    pub fn calendar(&self) -> Calendar {
+        self.calendar
     }
 
     /// Counts the different values that a key sends, and not its requests. The window must be fixed or aligned.

@@ -2,19 +2,24 @@
 
 use super::single_record::Intent;
 use super::{Algorithm, KeyHandle, Limiter, Outcome, Quota, Receipt, distinct, fixed, log, sliding};
-use crate::Full;
+use crate::{Full, Nanos};
 
 impl Quota {
-    pub(crate) fn surcharge(&self, handle: KeyHandle<'_>, units: u64) -> Result<(), Full> {
-        // Counts saturate below this limit, so it refuses nothing.
-        let unlimited = Self { limit: u64::MAX, ..*self };
-        let units = units.min(crate::Record::MAX_COUNT);
-        if self.algorithm == Algorithm::Log || self.value().is_some() || unlimited.commit(handle, units).ruling.admits()
-        {
-            Ok(())
-        } else {
-            Err(Full)
+    /// Charges `units` now, even past the limit. The receipt is empty if the quota takes no cost.
+    #[doc(hidden)]
+    pub fn surcharge(&self, handle: KeyHandle<'_>, units: u64) -> Result<Receipt, Full> {
+        if self.algorithm == Algorithm::Log || self.value().is_some() {
+            return Ok(Receipt::default());
         }
+        // Counts saturate below this limit, so it refuses nothing.
+        let outcome = Self { limit: u64::MAX, ..*self }.commit(handle, units.min(crate::Record::MAX_COUNT));
+        outcome.ruling.admits().then_some(outcome.receipt).ok_or(Full)
+    }
+
+    /// When the window ends that a table has given this receipt for, or its request leaves the log.
+    #[doc(hidden)]
+    pub fn window_end(&self, receipt: Receipt) -> Nanos {
+        Nanos(receipt.mark) - if self.algorithm == Algorithm::Sliding { self.window.length() } else { Nanos::ZERO }
     }
 
     #[inline(always)]

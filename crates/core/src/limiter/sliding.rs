@@ -61,3 +61,11 @@ pub(super) fn decide(quota: &Quota, handle: KeyHandle<'_>, cost: u64, intent: In
         fixed::refund(handle, tags[half], receipt);
     }
 }
+
+/// Takes `units` off the newer window, and what that does not have off the one before.
+pub(super) fn credit(quota: &Quota, handle: KeyHandle<'_>, units: u64) {
+    let mut tags = halves(quota);
+    tags.sort_by_key(|tag| handle.table.read(handle.key, *tag).expiry());
+    let [older, newer] = tags;
+    fixed::credit(handle, older, units - fixed::credit(handle, newer, units));
+}

@@ -1,6 +1,6 @@
 //! Aligned windows against a calendar counted out day by day.
 
-use limit_traffic_core::internal::aligned_window_end;
+use limit_traffic_core::internal::Calendar;
 use limit_traffic_core::*;
 use proptest::prelude::*;
 
@@ -20,7 +20,7 @@ fn midnight(year: u64, month: u64, day: u64) -> Nanos {
 }
 
 fn end_of(window: &str, unix: Nanos) -> Nanos {
-    aligned_window_end(Period::parse(window).unwrap(), unix)
+    Calendar::default().window_end(Period::parse(window).unwrap(), unix)
 }
 
 fn client_at(unix: Nanos) -> Client {

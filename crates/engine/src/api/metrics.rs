@@ -48,6 +48,7 @@ pub async fn render(engine: &Engine, pace: &Pace) -> Reply {
     write_zones(&mut out, engine, pace).await;
     write_rules(&mut out, engine, pace).await;
     write_stores(&mut out, engine);
+    write_backlogs(&mut out, engine);
     write_llm_calls(&mut out, engine);
     reply::text("text/plain; version=0.0.4; charset=utf-8", out.text)
 }
@@ -153,4 +154,11 @@ fn write_stores(out: &mut Exposition, engine: &Engine) {
     stores.iter().for_each(|(store, health)| out.histogram(store, &health.latencies()));
     out.family("store_errors_total", "counter", "Script calls that failed, were late or could not be sent.");
     stores.iter().for_each(|(store, health)| out.sample("", store, health.errors()));
+}
+
+fn write_backlogs(out: &mut Exposition, engine: &Engine) {
+    out.family("backlog_overflows_total", "counter", "Charges and refunds that the zone could not keep for its store.");
+    for zone in engine.zones() {
+        zone.backend.backlog_overflows().inspect(|count| out.sample("", label("zone", &zone.config.name), count));
+    }
 }

@@ -5,6 +5,7 @@ mod ban_list;
 mod bans;
 mod call;
 mod gate;
+mod key_limits;
 mod keys;
 mod list;
 mod metrics;

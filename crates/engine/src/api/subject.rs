@@ -71,6 +71,13 @@ impl Subject {
         Some(Self { id, rule: None, text, network: None })
     }
 
+    /// The key under which the rule's limits with this `counter` count.
+    pub fn counter(&self, zone: &Zone, counter: &str) -> Result<KeyId, Fault> {
+        let unnamed = || Fault::bad("the rule has a \"counter\", so name the key by its attributes and not by \"id\"");
+        let text = self.text.as_ref().ok_or_else(unnamed)?;
+        Ok(zone.backend.identify(&RuleSet::counter_key(counter, text).concat()))
+    }
+
     pub fn label(&self) -> Option<Label<&[u8]>> {
         self.text.as_deref().map(|text| Label { id: self.id.number(), text, is_whole: true })
     }

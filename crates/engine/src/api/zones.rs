@@ -64,6 +64,7 @@ fn describe(zone: &Zone) -> Value {
         "bans": figures.bans,
         "rules_error": zone.rules.as_ref().and_then(|rules| rules.error()),
         "queue": zone.queues.as_ref().map(|zone| describe_queue(zone.queues.occupancy(), &figures)),
+        "backlog_overflows": zone.backend.backlog_overflows(),
         "store": zone.backend.store().map(|store| describe_store(store)),
     })
 }
@@ -115,6 +116,11 @@ struct RuleInForce<'a> {
 }
 
 pub async fn rules(mut call: Call) -> Result<Reply, Fault> {
+    let is_brief = match call.query.take("lists").as_deref() {
+        None | Some(b"on") => false,
+        Some(b"off") => true,
+        Some(_) => return Err(Fault::bad("\"lists\" must be \"on\" or \"off\"")),
+    };
     call.query.finish()?;
     let zone = &call.zone;
     let no_rules = || Fault::new(404, format!("zone \"{}\" is not a rules zone", zone.config.name));
@@ -123,7 +129,8 @@ pub async fn rules(mut call: Call) -> Result<Reply, Fault> {
     let head = json!({ "file": file, "loaded_at": set.loaded_at(), "error": set.error(), "clock": clock });
     let rules = version.rules.all().iter().map(|rule| {
         let figures = stats.of_rule(&rule.name);
-        let (name, rule) = (&*rule.name, serde_json::from_str(&rule.json).ok());
+        let json = rule.json_without_lists.as_ref().filter(|_| is_brief).unwrap_or(&rule.json);
+        let (name, rule) = (&*rule.name, serde_json::from_str(json).ok());
         RuleInForce { name, rule, requests: Requests(figures.requests), cost: figures.cost }
     });
     Ok(list(&call.pace, head, "rules", rules).await)

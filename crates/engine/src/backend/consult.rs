@@ -5,7 +5,7 @@ use std::rc::Rc;
 use limit_traffic_config::OnError;
 use limit_traffic_core::internal::Decidable;
 use limit_traffic_core::{Admission, Clock, Mode};
-use limit_traffic_redis::{Action, Answer, Op};
+use limit_traffic_redis::{Action, Answer, Op, Unanswered};
 
 use super::dispatch::Backend;
 use super::inquiry::{Inquiry, Replier, Reply};
@@ -63,6 +63,7 @@ fn refuses_for_good(reservation: &mut Reservation<'_>, clock: &dyn Clock) -> boo
 struct Part {
     index: usize,
     counter: Counter,
+    action: Action,
     fetch: Option<Fetch>,
 }
 
@@ -77,17 +78,18 @@ fn ask<'r>(checks: &mut [impl Reserved<'r>]) -> Inquiry {
     for (index, (backend, reservation)) in checks.iter_mut().map(Reserved::parts).enumerate() {
         let Some(counter) = backend.counter(reservation).filter(|_| reservation.is_unasked()) else { continue };
         let has_waited = std::mem::replace(&mut reservation.source, Source::Awaited) == Source::AskAgain;
-        let leases = match backend.leases() {
+        let (cost, mode) = (reservation.terms.cost, reservation.terms.mode);
+        let leases = match backend.leases().filter(|_| mode != Mode::Peek) {
             Some(leases) if leases.is_fetching(counter.digest) && !has_waited => {
                 await_lease(leases, counter, index, inquiry.replier());
                 continue;
             }
             leases => leases.filter(|leases| !leases.is_fetching(counter.digest)),
         };
-        let (cost, mode) = (reservation.terms.cost, reservation.terms.mode);
         let spare = leases.map_or(0, |leases| leases.size.saturating_sub(cost));
-        let op = counter.op(Action::Commit { cost, mode, spare });
-        let part = Part { index, fetch: leases.map(|leases| leases.begin_fetch(counter.clone())), counter };
+        let action = if mode == Mode::Peek { Action::Look } else { Action::Commit { cost, mode, spare } };
+        let op = counter.op(action);
+        let part = Part { index, action, fetch: leases.map(|leases| leases.begin_fetch(counter.clone())), counter };
         match jobs.iter_mut().find(|job| can_join(&job.parts[0].counter, &part.counter)) {
             Some(job) => {
                 job.ops.push(op);
@@ -116,14 +118,17 @@ fn await_lease(leases: &Leases, counter: Counter, index: usize, replier: Replier
     leases.await_fetch(counter.digest, Box::new(move |answered| _ = replier.reply(index, reply(answered, counter))));
 }
 
-fn take_answers(parts: Vec<Part>, answers: Option<&[Answer]>, replier: &Replier) {
+fn take_answers(parts: Vec<Part>, answers: Result<&[Answer], Unanswered>, replier: &Replier) {
     #[cfg(feature = "panic-test")]
     assert!(
         parts.iter().all(|part| part.counter.digest != limit_traffic_redis::Digest::of(b"panic later")),
         "a test asked for a panic"
     );
-    for (number, Part { index, counter, fetch }) in parts.into_iter().enumerate() {
-        let answer = answers.and_then(|answers| answers.get(number)).inspect(|answer| counter.cache(answer));
+    for (number, Part { index, counter, action, fetch }) in parts.into_iter().enumerate() {
+        if let Err(failure) = answers {
+            counter.keep_missed(action, failure.trace(number));
+        }
+        let answer = answers.ok().and_then(|answers| answers.get(number)).inspect(|answer| counter.cache(answer));
         match answer {
             Some(answer) if replier.reply(index, Reply::Answered(answer.outcome)) => {}
             Some(answer) => counter.refund(answer.outcome.receipt),
@@ -139,6 +144,9 @@ fn take_answers(parts: Vec<Part>, answers: Option<&[Answer]>, replier: &Replier)
 pub fn collect<'r>(checks: &mut [impl Reserved<'r>], inquiry: Inquiry) -> bool {
     for (index, reply) in inquiry.close() {
         let (_, reservation) = checks[index].parts();
+        if let (Reply::Failed(policy), Some(remote)) = (&reply, &mut reservation.remote) {
+            remote.fallback = Some(*policy);
+        }
         match reply {
             Reply::Answered(outcome) => reservation.set_outcome(Source::Store, outcome),
             Reply::AskAgain => reservation.source = Source::AskAgain,

@@ -5,14 +5,15 @@ use std::rc::Rc;
 
 use limit_traffic_config::ZoneConfig;
 use limit_traffic_core::internal::{Decidable, Limit};
-use limit_traffic_core::{Clock, ConcurrencyLimit, Key, Nanos, Receipt};
+use limit_traffic_core::{Clock, ConcurrencyLimit, Key, Nanos, Receipt, Record};
 use limit_traffic_redis::Digest;
 
+use super::backlog::ZoneBacklog;
 use super::bans::{self, List, SharedBans};
 use super::key::KeyId;
 use super::leases::Leases;
 use super::local::Local;
-use super::reservation::{Remote, Reservation, Source, Terms};
+use super::reservation::{Ending, Remote, Reservation, Source, Terms};
 use super::stored::{Counter, Stored};
 use crate::arena::{Arena, NoMemory};
 use crate::store::Store;
@@ -26,10 +27,20 @@ pub(super) enum Kind {
 }
 
 impl Backend {
-    /// `reused` is the backend that had the same memory before a reload.
-    pub fn new(zone: &ZoneConfig, local: Local, store: Option<Rc<Store>>, reused: Option<&Self>) -> io::Result<Self> {
+    /// `previous` is the zone's backend before a reload, and `is_reused` says that it had the same memory.
+    pub fn new(
+        zone: &ZoneConfig,
+        local: Local,
+        store: Option<Rc<Store>>,
+        previous: Option<&Self>,
+        is_reused: bool,
+    ) -> io::Result<Self> {
         let Some(store) = store else { return Ok(Self(Kind::Local(Rc::new(local)))) };
-        let stored = Rc::new(Stored { zone: zone.name.clone(), local, store });
+        let earlier = previous.and_then(Self::stored).filter(|old| old.store.has_data_of(&store));
+        let backlog = || ZoneBacklog::new(zone.size, earlier.and_then(|old| old.backlog.as_ref()));
+        let backlog = zone.spec.has_quotas().then(backlog).transpose()?;
+        let (stored, reused) =
+            (Rc::new(Stored { zone: zone.name.clone(), local, store, backlog }), previous.filter(|_| is_reused));
         let share = |list| {
             let reused = reused.and_then(|old| old.list(list)).map(Rc::as_ref);
             SharedBans::new(Rc::clone(&stored), list, zone.ban, reused).map(Rc::new)
@@ -106,7 +117,8 @@ impl Backend {
         arena: impl Arena<'r>,
         clock: &dyn Clock,
     ) -> Result<Reservation<'r>, NoMemory> {
-        let remote = |digest| arena.keep(Remote { digest, lease_before: 0, local_slot: Receipt::default() });
+        let remote =
+            |digest| arena.keep(Remote { digest, lease_before: 0, local_slot: Receipt::default(), fallback: None });
         Ok(Reservation::new(self.local(), terms, id.key, id.digest.map(remote).transpose()?, clock))
     }
 
@@ -133,6 +145,9 @@ impl Backend {
                 remote.local_slot =
                     local.commit(reservation.key, &Limit::Concurrency(any_number), 1, &*local.runtime).receipt;
             }
+            (Source::Local, true, Some(_)) => {
+                self.counter(reservation).inspect(|counter| counter.keep_local_charge(reservation.outcome.receipt));
+            }
             _ => {}
         }
     }
@@ -142,7 +157,10 @@ impl Backend {
         let (limit, receipt) = (&reservation.terms.limit, reservation.outcome.receipt);
         match reservation.source {
             _ if receipt.is_empty() => {}
-            Source::Local => reservation.local.undo(reservation.key, limit, receipt),
+            Source::Local => {
+                reservation.local.undo(reservation.key, limit, receipt);
+                self.counter(reservation).inspect(|counter| counter.keep_local_refund(receipt));
+            }
             Source::Lease => Leases::put_back(reservation),
             _ => self.release_in_store(reservation),
         }
@@ -150,7 +168,7 @@ impl Backend {
 
     /// Gives back the charge of a rate or a quota that has been decided. A second call does nothing.
     pub fn refund(&self, reservation: &Reservation<'_>) {
-        if !reservation.is_refunded.replace(true) {
+        if reservation.ending.replace(Ending::Refunded) != Ending::Refunded {
             self.release(reservation);
         }
     }
@@ -164,18 +182,29 @@ impl Backend {
     /// Charges or refunds the difference between what was reserved and the true `cost`. Call it once.
     pub fn settle(&self, reservation: &Reservation<'_>, cost: u64) {
         let (limit, receipt) = (&reservation.terms.limit, reservation.outcome.receipt);
-        match reservation.source {
-            _ if !reservation.is_granted() || !reservation.outcome.ruling.admits() || !limit.takes_cost() => {}
-            // A full zone is counted and warned of by the table; the response is already out.
-            Source::Local => _ = limit.settle(self.local().handle(reservation.key, limit), receipt, cost),
-            Source::Store => _ = self.counter(reservation).inspect(|counter| counter.settle(receipt, cost)),
-            _ => {}
+        if !reservation.is_granted() || !reservation.outcome.ruling.admits() || !limit.takes_cost() {
+            return;
         }
+        match (reservation.source, self.counter(reservation), limit) {
+            (Source::Store, Some(counter), _) => counter.settle(receipt, cost),
+            (Source::Local, Some(counter), Limit::Quota(quota)) => counter.settle_locally(*quota, receipt, cost),
+            // A full zone is counted and warned of by the table; the response is already out.
+            (Source::Local, ..) if limit.settle(self.local().handle(reservation.key, limit), receipt, cost).is_ok() => {
+            }
+            _ => return,
+        }
+        reservation.ending.set(Ending::Settled(cost.min(Record::MAX_COUNT)));
     }
 
     /// Does what is due in this worker, at each tick.
     pub fn keep_up(&self) {
         self.leases().inspect(|leases| leases.hand_back(self.local().runtime.now()));
+        self.stored().inspect(|stored| stored.keep_up());
+    }
+
+    /// How many changes its store will never get. `None` if it keeps none for a store.
+    pub fn backlog_overflows(&self) -> Option<u64> {
+        self.stored()?.backlog.as_ref().map(ZoneBacklog::overflows)
     }
 
     /// Keeps the bans of those `backends` that use `store` in step with it. Call it at each tick.
@@ -210,12 +239,11 @@ impl Backend {
 
     /// Why it does not have the counts and bans of `old`, if it does not.
     pub fn cause_of_fresh_start(&self, old: &Self) -> Option<&'static str> {
-        match (old.store().map(|store| &store.config), self.store().map(|store| &store.config)) {
+        match (old.store(), self.store()) {
             (None, None) => None,
             (None, Some(_)) => Some("\"store=\" was added"),
             (Some(_), None) => Some("\"store=\" was removed"),
-            // Other URLs alone are taken for the same data at a new address.
-            (Some(old), Some(new)) => (old.name != new.name || old.client.prefix() != new.client.prefix())
+            (Some(old), Some(new)) => (!new.has_data_of(old))
                 .then_some("\"store=\" changed (unless both stores have the same servers and prefix)"),
         }
     }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use limit_traffic_core::internal::{Lease, Limit};
 use limit_traffic_core::{Admission, Mode, Nanos, Outcome, Receipt};
-use limit_traffic_redis::{Action, Answer, Digest};
+use limit_traffic_redis::{Action, Answer, Digest, Unanswered};
 
 use super::reservation::{Reservation, Source};
 use super::stored::Counter;
@@ -92,12 +92,13 @@ impl Leases {
             return;
         }
         let (client, fetch) = (counter.stored.store.client(), self.begin_fetch(counter.clone()));
-        let take_answer = move |answers: Option<&[Answer]>| {
+        let action = Action::Commit { cost: 0, mode: Mode::Enforce, spare: self.size - left };
+        let take_answer = move |answers: Result<&[Answer], Unanswered>| {
+            let answers = answers.inspect_err(|failure| fetch.counter.keep_missed(action, failure.trace(0))).ok();
             // No request is refused by this answer, so no refusal is cached.
             let answer = answers.and_then(<[Answer]>::first).inspect(|answer| fetch.counter.cache_usage(answer));
             fetch.end(answer);
         };
-        let action = Action::Commit { cost: 0, mode: Mode::Enforce, spare: self.size - left };
         client.apply(&[counter.op(action)], Box::new(take_answer));
         // By the end of this turn of the loop the rest would be spent.
         client.send_now();
@@ -134,7 +135,7 @@ impl Leases {
                 _ => lease(&counter).withdraw(receipt.units, 0),
             };
             if units > 0 {
-                counter.send_as_chore(Action::Refund(Receipt { units, ..receipt }));
+                counter.refund_as_chore(Receipt { units, ..receipt });
             }
         }
     }

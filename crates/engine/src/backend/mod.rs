@@ -1,10 +1,13 @@
 //! Where a zone's counters are kept. Nothing outside this directory asks which backend it has.
 //!
 //! `local` is the zone's shared memory, which every backend has. `stored` puts a store in front of it,
-//! and `leases` takes units from that store ahead of need. `dispatch` is the enum over the three.
+//! and `leases` takes units from that store ahead of need. `dispatch` is the enum over the three. `backlog` keeps
+//! what a store has missed.
 
+mod backlog;
 mod banning;
 mod bans;
+mod changes;
 mod consult;
 mod dispatch;
 mod inquiry;

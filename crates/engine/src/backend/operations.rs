@@ -53,12 +53,19 @@ impl Backend {
         self.apply(id, limits, Action::Surcharge(cost), |answers| done(answers.map(drop).ok_or(Failure::Unknown)));
     }
 
+    /// Takes `units` off what the key has used of each limit, down to nothing.
+    pub fn credit(&self, id: KeyId, limits: &[Limit], units: u64, done: impl FnOnce(Result<(), Failure>) + 'static) {
+        // With a store this changes the copy, by which a refusal may be cached.
+        limits.iter().for_each(|limit| limit.credit(self.local().handle(id.key, limit), units));
+        self.apply(id, limits, Action::Credit(units), |answers| done(answers.map(drop).ok_or(Failure::Unknown)));
+    }
+
     /// Has the store, if there is one, do `action` to each limit.
     fn apply(&self, id: KeyId, limits: &[Limit], action: Action, done: impl FnOnce(Option<&[Answer]>) + 'static) {
         let Some((stored, digest)) = self.stored().zip(id.digest).filter(|_| !limits.is_empty()) else {
             return done(Some(&[]));
         };
         let ops: Vec<_> = limits.iter().map(|limit| stored.counter(digest, *limit).op(action)).collect();
-        stored.store.client().apply(&ops, Box::new(done));
+        stored.store.client().apply(&ops, Box::new(|answers| done(answers.ok())));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use limit_traffic_config::OnError;
 use limit_traffic_core::internal::{Ban, Decidable, Limit};
 use limit_traffic_core::{Admission, Clock, ConcurrencyLimit, Key, KeyHandle, Mode, Outcome, Receipt, Retry, Usage};
 use limit_traffic_redis::Digest;
@@ -58,6 +59,17 @@ pub(super) struct Remote {
     pub lease_before: u64,
     /// A slot in the store is counted in the zone too, for `on_error=local` to start from.
     pub local_slot: Receipt,
+    /// The policy that has decided in place of the store.
+    pub fallback: Option<OnError>,
+}
+
+/// What has become of a charge since its decision.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Unchanged,
+    Refunded,
+    /// This true cost has taken its place.
+    Settled(u64),
 }
 
 pub struct Reservation<'r> {
@@ -68,7 +80,7 @@ pub struct Reservation<'r> {
     pub(super) remote: Option<&'r mut Remote>,
     pub(super) source: Source,
     is_granted: bool,
-    pub(super) is_refunded: Cell<bool>,
+    pub(super) ending: Cell<Ending>,
 }
 
 impl<'r> Reservation<'r> {
@@ -82,8 +94,8 @@ impl<'r> Reservation<'r> {
         clock: &dyn Clock,
     ) -> Self {
         let (admission, source) = match Ban::of(KeyHandle { table: &local.counts, key, clock }) {
-            Some(ban) => (Admission::Banned(ban.retry), Source::Free),
-            None => (Admission::PASS, if remote.is_some() { Source::Unasked } else { Source::Local }),
+            Some(ban) if terms.mode != Mode::Peek => (Admission::Banned(ban.retry), Source::Free),
+            _ => (Admission::PASS, if remote.is_some() { Source::Unasked } else { Source::Local }),
         };
         Self {
             terms,
@@ -93,14 +105,14 @@ impl<'r> Reservation<'r> {
             remote,
             source,
             is_granted: false,
-            is_refunded: Cell::new(false),
+            ending: Cell::new(Ending::Unchanged),
         }
     }
 
     /// A reservation that the zone's own counters have already decided.
     pub(super) fn decided(local: &'r Local, terms: &'r Terms, key: Key, outcome: Outcome) -> Self {
-        let (source, is_refunded) = (Source::Local, Cell::new(false));
-        let undecided = Self { terms, key, outcome, local, remote: None, source, is_granted: false, is_refunded };
+        let (source, ending) = (Source::Local, Cell::new(Ending::Unchanged));
+        let undecided = Self { terms, key, outcome, local, remote: None, source, is_granted: false, ending };
         Self { is_granted: !undecided.refuses(), ..undecided }
     }
 
@@ -142,7 +154,30 @@ impl<'r> Reservation<'r> {
 
     /// Whether its charge has been [given back](super::Backend::refund) after its decision.
     pub fn is_refunded(&self) -> bool {
-        self.is_refunded.get()
+        self.ending.get() == Ending::Refunded
+    }
+
+    /// What the limit has charged, as things stand.
+    pub fn final_cost(&self) -> u64 {
+        match self.ending.get() {
+            Ending::Unchanged if self.is_granted => self.outcome.receipt.units,
+            Ending::Settled(cost) => cost,
+            _ => 0,
+        }
+    }
+
+    /// The `on_error` policy, if that has decided it.
+    pub fn fallback(&self) -> Option<OnError> {
+        self.remote.as_ref()?.fallback
+    }
+
+    /// Reads the key's usage in place of a decision, and lets the request pass whatever that is.
+    pub fn peek(&mut self, clock: &dyn Clock) {
+        self.look(clock);
+        self.outcome.ruling = match self.outcome.ruling {
+            Admission::Admit(_) | Admission::Refuse(_) => Admission::PASS,
+            _ => Admission::Unanswered { refuses: false },
+        };
     }
 
     pub(super) fn set_outcome(&mut self, source: Source, outcome: Outcome) {

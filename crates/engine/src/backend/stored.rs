@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use limit_traffic_config::Word;
+use limit_traffic_config::{LogLevel, Word};
 use limit_traffic_core::internal::Limit;
-use limit_traffic_core::{Admission, Key, KeyHandle, Receipt};
+use limit_traffic_core::{Admission, Key, KeyHandle};
 use limit_traffic_redis::{Action, Answer, Digest, Name, Op};
 
+use super::backlog::{self, ZoneBacklog};
 use super::local::Local;
 use crate::store::Store;
 
@@ -14,6 +15,8 @@ pub struct Stored {
     pub zone: Word,
     pub local: Local,
     pub store: Rc<Store>,
+    /// Only in a zone that may have quotas.
+    pub backlog: Option<ZoneBacklog>,
 }
 
 impl Stored {
@@ -24,6 +27,20 @@ impl Stored {
 
     pub fn counter(self: &Rc<Self>, digest: Digest, limit: Limit) -> Counter {
         Counter { stored: Rc::clone(self), digest, limit }
+    }
+
+    /// Sends the store what it has missed, and warns of what could not be kept for it.
+    pub fn keep_up(&self) {
+        let (Some(backlog), runtime) = (&self.backlog, &self.local.runtime) else { return };
+        backlog::write_back(backlog, &self.zone, &self.store, runtime);
+        if let Some(lost) = backlog.claim_warning(runtime.now()) {
+            let (zone, store) = (&self.zone, &self.store.config.name);
+            let line = format_args!(
+                "the backlog of zone \"{zone}\" is full: store \"{store}\" will never get {lost} charges or refunds; \
+                 raise the zone's size"
+            );
+            runtime.log(LogLevel::Error, line);
+        }
     }
 }
 
@@ -55,36 +72,6 @@ impl Counter {
         self.cache_usage(answer);
         if let (Admission::Refuse(retry), true) = (answer.outcome.ruling, answer.outcome.receipt.is_empty()) {
             self.limit.cache_refusal(self.handle(), retry);
-        }
-    }
-
-    /// If the store fails the action is lost: it is never sent twice.
-    pub fn send(&self, action: Action) {
-        self.stored.store.client().apply(&[self.op(action)], self.caching());
-    }
-
-    /// The same, for an action that may be sent a moment later.
-    pub fn send_as_chore(&self, action: Action) {
-        self.stored.store.client().add_chore(self.op(action), self.caching());
-    }
-
-    fn caching(&self) -> crate::store_client::OnAnswers {
-        let counter = self.clone();
-        Box::new(move |answers| answers.into_iter().flatten().for_each(|answer| counter.cache(answer)))
-    }
-
-    pub fn refund(&self, receipt: Receipt) {
-        if !receipt.is_empty() {
-            self.send(Action::Refund(receipt));
-        }
-    }
-
-    /// Charges or refunds the difference from the true `cost`.
-    pub fn settle(&self, receipt: Receipt, cost: u64) {
-        match cost.checked_sub(receipt.units) {
-            Some(0) => {}
-            Some(more) => self.send(Action::Surcharge(more)),
-            None => self.refund(Receipt { units: receipt.units - cost, ..receipt }),
         }
     }
 }

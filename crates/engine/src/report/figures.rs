@@ -23,7 +23,7 @@ impl Figures {
         let mut allowance = check.limit().allowance(usage, check.charged())?;
         let mut is_aligned = matches!(check.limit(), Limit::Quota(quota) if quota.algorithm() == Algorithm::Aligned);
         match check.admission() {
-            _ if check.mode() != Mode::Enforce || check.entry.is_ban() => return None,
+            _ if !matches!(check.mode(), Mode::Enforce | Mode::Peek) || check.entry.is_ban() => return None,
             Admission::Full | Admission::Unanswered { .. } => return None,
             Admission::Banned(retry) => (allowance.remaining, allowance.reset, is_aligned) = (0, Some(retry), false),
             // Clients sleep until the reset, so it is when this limit would admit the request, as in `Retry-After`.

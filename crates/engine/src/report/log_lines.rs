@@ -43,7 +43,7 @@ fn log_verdict<'r>(host: impl Host<'r>, checks: &[RequestCheck<'_>], verdict: Ve
 fn is_due(check: &RequestCheck<'_>, now: Nanos) -> bool {
     let interval = check.entry.settings.log_interval;
     let recent = check.zone().recent_lines.as_ref().filter(|_| interval > Nanos::ZERO);
-    recent.is_none_or(|recent| recent.claim(check.reservation.key, check.status() as u64, now, interval))
+    recent.is_none_or(|recent| recent.claim(check.id().key, check.status() as u64, now, interval))
 }
 
 fn milder(level: LogLevel) -> LogLevel {

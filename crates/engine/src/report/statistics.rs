@@ -15,13 +15,13 @@ pub fn count_decision(checks: &[RequestCheck<'_>]) {
     for of_entry in checks.chunk_by(|one, next| std::ptr::eq(one.entry, next.entry)) {
         let Some(stats) = &of_entry[0].zone().stats else { continue };
         stats.count_request(status_of(of_entry), of_entry.iter().map(Decidable::wait).max().unwrap_or(Nanos::ZERO));
-        for of_key in of_entry.chunk_by(|one, next| one.reservation.key == next.reservation.key) {
+        for of_key in of_entry.chunk_by(|one, next| one.id().key == next.id().key) {
             let first = &of_key[0];
             // A cost that will be settled is counted then.
             let is_final = first.entry.directive.config.settle.is_none() && of_key.iter().any(counts_cost);
             count(stats, first, Some(status_of(of_key)), if is_final { first.request_cost() } else { 0 });
             if of_key.iter().any(is_banned) {
-                first.zone().describe_ban(first.reservation.id(), first.text);
+                first.zone().describe_ban(first.id(), first.text);
             }
         }
     }
@@ -37,7 +37,7 @@ pub fn count_settled(check: &RequestCheck<'_>, cost: Option<u64>) {
 fn is_banned(check: &RequestCheck<'_>) -> bool {
     match check.admission() {
         // A request that can never pass keeps this answer when it earns a ban.
-        Admission::Refuse(Retry::Never) => check.zone().backend.local().ban_of(check.reservation.key).is_some(),
+        Admission::Refuse(Retry::Never) => check.zone().backend.local().ban_of(check.id().key).is_some(),
         admission => matches!(admission, Admission::Banned(_)),
     }
 }
@@ -60,6 +60,6 @@ fn count(stats: &Stats, check: &RequestCheck<'_>, status: Option<Status>, cost: 
         refusals: (status == Some(Status::Rejected)).into(),
         dry_run_refusals: (status == Some(Status::RejectedDryRun)).into(),
     };
-    let label = Label { id: check.reservation.id().number(), text: check.text, is_whole: true };
-    stats.count_key(check.reservation.key, label, tally);
+    let label = Label { id: check.id().number(), text: check.text, is_whole: true };
+    stats.count_key(check.id().key, label, tally);
 }

@@ -26,11 +26,13 @@ pub enum Variable {
     Remaining,
     Reset,
     Max,
-    /// Of the zones that have this name once it is made fit for a variable.
+    Fallback,
+    /// These two are of the zones that have this name once it is made fit for a variable.
     State(String),
+    Cost(String),
 }
 
-const FIXED: [(&str, Variable); 11] = [
+const FIXED: [(&str, Variable); 12] = [
     ("limit_traffic_status", Variable::Status(None)),
     ("limit_traffic_req_status", Variable::Status(Some(ZoneKind::Req))),
     ("limit_traffic_conn_status", Variable::Status(Some(ZoneKind::Conn))),
@@ -42,6 +44,7 @@ const FIXED: [(&str, Variable); 11] = [
     ("limit_traffic_remaining", Variable::Remaining),
     ("limit_traffic_reset", Variable::Reset),
     ("limit_traffic_max", Variable::Max),
+    ("limit_traffic_fallback", Variable::Fallback),
 ];
 
 impl Variable {
@@ -50,11 +53,14 @@ impl Variable {
         FIXED.into_iter().map(|(name, variable)| (name.to_owned(), variable))
     }
 
-    /// A zone's own, with its name. Zones whose names differ only in punctuation or case are valid
+    /// A zone's own, with their names. Zones whose names differ only in punctuation or case are valid
     /// in stock, so they have the same.
-    pub fn of_zone(zone: &Word) -> (String, Self) {
+    pub fn of_zone(zone: &Word) -> [(String, Self); 2] {
         let name: String = fit_for_variable(zone).collect();
-        (format!("limit_traffic_state_{name}"), Self::State(name))
+        [
+            (format!("limit_traffic_state_{name}"), Self::State(name.clone())),
+            (format!("limit_traffic_cost_{name}"), Self::Cost(name)),
+        ]
     }
 }
 
@@ -83,13 +89,29 @@ impl<'r> Report<'r> {
                 let epoch = self.headers().is_some_and(|headers| headers.epoch);
                 number(self.headline(&host).and_then(|figures| figures.reset(epoch, &host)))
             }
+            Variable::Fallback => {
+                Ok(self.checks().find_map(|check| check.reservation.fallback()).map(|it| it.name().as_bytes()))
+            }
             Variable::State(name) => {
                 let is_theirs = |check: &&RequestCheck<'_>| {
-                    check.has_limit() && fit_for_variable(&check.zone().config.name).eq(name.chars())
+                    let has_abstained = matches!(check.admission(), Admission::Unanswered { .. });
+                    check.has_limit() && is_of_zone(check, name) && !has_abstained
                 };
                 self.checks().find(is_theirs).map_or(Ok(None), |check| state(check, arena))
             }
+            Variable::Cost(name) => number(self.cost(name)),
         }
+    }
+
+    /// A rules zone may have charged several limits. Those with a cost of their own count only if there is no other.
+    fn cost(self, zone: &str) -> Option<u64> {
+        let of_decision = |decision: &Decision<'_>| {
+            let theirs = decision.checks.iter().filter(|check| check.has_limit() && is_of_zone(check, zone));
+            let takes_cost =
+                |it: &RequestCheck<'_>| it.limit().takes_cost() && it.rule.is_none_or(|it| !it.has_own_cost);
+            theirs.map(|check| (takes_cost(check), check.reservation.final_cost())).max().map(|(_, cost)| cost)
+        };
+        self.decisions().filter_map(of_decision).reduce(u64::saturating_add)
     }
 
     fn checks(self) -> impl Iterator<Item = &'r RequestCheck<'r>> {
@@ -135,6 +157,10 @@ impl<'r> Report<'r> {
             Verdict::Pass => None,
         })
     }
+}
+
+fn is_of_zone(check: &RequestCheck<'_>, name: &str) -> bool {
+    fit_for_variable(&check.zone().config.name).eq(name.chars())
 }
 
 fn status_name(status: Status) -> &'static str {

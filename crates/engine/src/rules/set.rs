@@ -91,4 +91,11 @@ impl RuleSet {
         }
         Ok(START.len()..START.len() + rule.name.len())
     }
+
+    /// The pieces of the key that a limit with this `counter` counts by, where its rule's is `rule_key`. State files and
+    /// stores depend on this form too.
+    pub fn counter_key<'k>(counter: &'k str, rule_key: &'k [u8]) -> [&'k [u8]; 3] {
+        let attributes = rule_key.iter().position(|byte| *byte == b'&').unwrap_or(rule_key.len());
+        [b"counter=", counter.as_bytes(), &rule_key[attributes..]]
+    }
 }

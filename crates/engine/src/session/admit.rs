@@ -72,8 +72,10 @@ impl<'r> Session<'r> {
                 None => {}
             }
         }
-        // A request comes here again after each wait, and a ban's dry run must count it only once.
-        if stage.entries[0].is_ban() && self.decisions().any(|it| ptr::eq(it.stage, stage) && it.request == host.id()) {
+        // A request comes here again after each wait, and these two have no mark among the limits that have applied.
+        if (stage.entries[0].is_ban() || stage.peeks)
+            && self.decisions().any(|it| ptr::eq(it.stage, stage) && it.request == host.id())
+        {
             return Ok(Progress::Continue);
         }
         if stage.is_queued {
@@ -137,6 +139,11 @@ impl<'r> Session<'r> {
         }
         // Reserved first, so that nothing can fail between a charge and its record.
         let place = host.arena().reserve().inspect_err(|_| backend::abandon(checks))?;
+        if stage.peeks {
+            checks.iter_mut().for_each(|check| check.reservation.peek(&host));
+            self.record(place, stage, host.id(), host.recent(), checks);
+            return Ok(Progress::Continue);
+        }
         decide_together(checks, &host);
         if stage.may_wait {
             checks.iter_mut().for_each(|check| check.zone().backend.conclude(&mut check.reservation));

@@ -19,7 +19,7 @@ pub fn count_refusals<'r>(host: impl Host<'r>, checks: &mut [RequestCheck<'r>]) 
         if let (Some(policy), Admission::Refuse(retry)) = (&check.zone().config.ban, check.admission())
             && check.mode() == Mode::Enforce
             && check.reservation.is_surely_refused()
-            && struck.replace((Rc::as_ptr(&check.entry.zone), check.reservation.key)) != struck
+            && struck.replace((Rc::as_ptr(&check.entry.zone), check.id().key)) != struck
         {
             strike(host, check, policy, retry);
         }
@@ -29,7 +29,7 @@ pub fn count_refusals<'r>(host: impl Host<'r>, checks: &mut [RequestCheck<'r>]) 
 fn strike<'r>(host: impl Host<'r>, check: &mut RequestCheck<'r>, policy: &BanPolicy, retry: Retry) {
     let (zone, level) = (Rc::clone(&check.entry.zone), check.entry.settings.log_level);
     let limited_for = if let Retry::After(time) = retry { time } else { Nanos::ZERO };
-    let id = check.reservation.id();
+    let id = check.id();
     let (length, history) = next_ban(&zone, id).map_or((policy.duration, None), |(length, it)| (length, Some(it)));
     let ban = Ban { ends_in: length, retry: length.max(limited_for) };
     let on_later_ban = move || {

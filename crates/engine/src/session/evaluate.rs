@@ -51,8 +51,10 @@ impl<'r, H: Host<'r>> Evaluator<'r, H> {
             };
             match added {
                 Ok(true) => applied.set(applied.get() | entry.settings.ends),
-                Err(failed) if entry.settings.mode == Mode::Enforce => return Err(failed),
-                // A dry run fails no request.
+                Err(failed) if matches!(Parameters { host: self.host, entry }.mode(), Ok(Mode::Enforce) | Err(_)) => {
+                    return Err(failed);
+                }
+                // A dry run or a peek fails no request.
                 Ok(false) | Err(Failed) => {}
             }
         }
@@ -91,7 +93,7 @@ impl<'r, H: Host<'r>> Evaluator<'r, H> {
             },
         };
         let mut reservation = backend.reserve(terms, id, host.arena(), &host)?;
-        if let Some(ban) = network_bans::covering(host, entry, text) {
+        if let Some(ban) = network_bans::covering(host, entry, text).filter(|_| terms.mode != Mode::Peek) {
             reservation.ban(ban);
         }
         if reservation.is_banned() || !entry.is_ban() {
@@ -104,6 +106,11 @@ impl<'r, H: Host<'r>> Evaluator<'r, H> {
 /// `None` if the limit is `off`.
 fn variable_terms<'r>(host: impl Host<'r>, entry: &PlanEntry, key: Key) -> Result<Option<&'r Terms>, Failed> {
     let parameters = Parameters { host, entry };
-    let Some(limit) = parameters.limit(key)? else { return Ok(None) };
-    Ok(Some(host.arena().keep(Terms { limit, cost: parameters.cost()?, mode: entry.settings.mode })?))
+    let mode = parameters.mode()?;
+    let terms = match parameters.limit(key, mode)? {
+        Some(limit) => Terms { limit, cost: parameters.cost()?, mode },
+        None if entry.is_ban() => Terms::without_limit(mode),
+        None => return Ok(None),
+    };
+    Ok(Some(host.arena().keep(terms)?))
 }

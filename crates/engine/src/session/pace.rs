@@ -46,12 +46,14 @@ fn share<'r>(host: impl Host<'r>, entry: &'r PlanEntry) -> Result<Option<Share<'
     if text.is_empty() {
         return Ok(None);
     }
-    let bandwidth = match (Parameters { host, entry }).bandwidth() {
+    let parameters = Parameters { host, entry };
+    let is_enforced = parameters.mode()? == Mode::Enforce;
+    let bandwidth = match parameters.bandwidth() {
         Ok(bandwidth) => bandwidth,
-        Err(Failed) if entry.settings.mode != Mode::Enforce => None,
+        Err(Failed) if !is_enforced => None,
         // It is too late for a 500, and a gap in a `map` must not lift the limit.
         Err(Failed) => Some(Bandwidth::new(*BANDWIDTH.start(), 0)),
     };
     let id = entry.zone.backend.identify(text);
-    Ok(bandwidth.map(|bandwidth| Share { entry, bandwidth, id, text, waited: Default::default() }))
+    Ok(bandwidth.map(|bandwidth| Share { entry, is_enforced, bandwidth, id, text, waited: Default::default() }))
 }

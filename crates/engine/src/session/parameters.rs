@@ -1,8 +1,8 @@
 //! Reading the parameters that have variables.
 
-use limit_traffic_config::{Expression, LimitSpec, LogLevel, Max, QueuedLimit, Value};
+use limit_traffic_config::{Expression, LimitSpec, LogLevel, Max, QueuedLimit, QuotaSpec, Value};
 use limit_traffic_core::internal::parameters::{QUEUE, parse_bandwidth, parse_burst, parse_max, parse_priority};
-use limit_traffic_core::internal::{Arrival, Bandwidth, Limit, parse_count, parse_size};
+use limit_traffic_core::internal::{Anchor, Arrival, Bandwidth, Limit, parse_count, parse_size};
 use limit_traffic_core::{ConcurrencyLimit, Key, Mode, Nanos, Quota, Rate, RateLimit};
 
 use crate::arena::NoMemory;
@@ -30,8 +30,14 @@ pub struct Parameters<'e, H> {
 }
 
 impl<'r, H: Host<'r>> Parameters<'_, H> {
+    /// Whether the limit is enforced for this request.
+    pub fn mode(self) -> Result<Mode, Failed> {
+        let dry_run = self.entry.directive.config.dry_run.expression().map(|it| self.host.evaluate(it)).transpose()?;
+        Ok(if matches!(dry_run, None | Some(b"" | b"0" | b"off")) { self.entry.settings.mode } else { Mode::Trial })
+    }
+
     /// `None` if the limit is `off`.
-    pub fn limit(self, key: Key) -> Result<Option<Limit>, Failed> {
+    pub fn limit(self, key: Key, mode: Mode) -> Result<Option<Limit>, Failed> {
         let directive = &self.entry.directive;
         Ok(match &directive.config.spec {
             LimitSpec::Constant(limit) => Some(*limit),
@@ -48,12 +54,10 @@ impl<'r, H: Host<'r>> Parameters<'_, H> {
             LimitSpec::Queued(limit) => {
                 let Some(max) = self.queued_max(limit, key)? else { return Ok(None) };
                 // A dry run cannot wait, so it counts those who would as a burst.
-                let burst = if self.entry.settings.mode == Mode::Enforce { 0 } else { self.room(limit)? };
+                let burst = if mode == Mode::Enforce { 0 } else { self.room(limit)? };
                 Some(Limit::Concurrency(ConcurrencyLimit::new(max, burst, Nanos::MILLISECOND)))
             }
-            LimitSpec::Quota { quota, limit, distinct } => {
-                self.quota(*quota, limit.as_ref(), distinct.as_ref())?.map(Limit::Quota)
-            }
+            LimitSpec::Quota(spec) => self.quota(spec)?.map(Limit::Quota),
         })
     }
 
@@ -66,6 +70,9 @@ impl<'r, H: Host<'r>> Parameters<'_, H> {
     }
 
     pub fn cost(self) -> Result<u64, Failed> {
+        if self.entry.peeks() {
+            return Ok(0);
+        }
         self.or_default("cost", &self.entry.directive.config.cost, 1, parse_count)
     }
 
@@ -86,21 +93,27 @@ impl<'r, H: Host<'r>> Parameters<'_, H> {
     }
 
     /// `None` if the limit is `off`, or the `distinct` value is empty.
-    fn quota(
-        self,
-        mut quota: Quota,
-        limit: Option<&Expression>,
-        distinct: Option<&Expression>,
-    ) -> Result<Option<Quota>, Failed> {
-        let zone = &self.entry.zone;
-        if let Some(distinct) = distinct {
+    fn quota(self, spec: &QuotaSpec) -> Result<Option<Quota>, Failed> {
+        let (zone, mut quota, mut calendar) = (&self.entry.zone, spec.quota, spec.quota.calendar());
+        if let Some(distinct) = spec.distinct.as_ref().filter(|_| !self.entry.peeks()) {
             match names::spelling(&zone.config, self.host.evaluate(distinct)?, self.host.arena())? {
                 [] => return Ok(None),
                 value => quota = quota.for_value(zone.backend.identify_value(value)),
             }
         }
-        let Some(limit) = limit else { return Ok(Some(quota)) };
-        self.read("limit", limit, b"off", |text| quota.with_limit(parse_count(text)?))
+        if let Some(limit) = &spec.limit {
+            let Some(limited) = self.read("limit", limit, b"off", |text| quota.with_limit(parse_count(text)?))? else {
+                return Ok(None);
+            };
+            quota = limited;
+        }
+        if let Some((name, zones)) = &spec.time_zone {
+            calendar.time_zone = self.read("time zone", name, b"", |name| zones.find(name))?;
+        }
+        if let Some(anchor) = &spec.anchor {
+            calendar.anchor = self.read("anchor", anchor, b"", Anchor::parse)?;
+        }
+        Ok(Some(quota.with_calendar(calendar)))
     }
 
     fn queued_max(self, limit: &QueuedLimit, key: Key) -> Result<Option<u64>, Failed> {

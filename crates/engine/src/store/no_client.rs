@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use limit_traffic_redis::{BanNews, BanWrite, BansWritten, Digest, Event, Op};
+use limit_traffic_redis::{BanNews, BanWrite, BansWritten, Digest, Event, Op, Trace, Unanswered};
 
 use crate::store_client::{OnAnswers, StoreClient};
 
@@ -30,12 +30,13 @@ impl StoreClient for NoClient {
         self.0.borrow().is_empty()
     }
 
-    fn apply(&self, _: &[Op], done: OnAnswers) {
-        self.fail(|| done(None));
+    fn apply(&self, _: &[Op], done: OnAnswers) -> Option<Trace> {
+        self.fail(|| done(Err(Unanswered::NotRun)));
+        None
     }
 
     fn add_chore(&self, _: Op, done: OnAnswers) {
-        self.fail(|| done(None));
+        self.fail(|| done(Err(Unanswered::NotRun)));
     }
 
     fn renew_slots(&self) {}

@@ -53,6 +53,11 @@ impl Store {
         Box::new(NoClient::default())
     }
 
+    /// Other URLs alone are taken for the same data at a new address.
+    pub fn has_data_of(&self, other: &Self) -> bool {
+        self.config.name == other.config.name && self.config.client.prefix() == other.config.client.prefix()
+    }
+
     /// What becomes of a limit whose call has failed. Anyone who sends enough can make a healthy
     /// store late, so that alone lifts no limit.
     pub fn fallback(&self) -> OnError {

@@ -112,7 +112,7 @@ impl Zone {
         let stats = keeps_stats.then(|| Stats::new(&config, Rc::clone(&runtime), earlier_stats)).transpose()?;
         let network_filter = config.spec.address_form().map(|_| NetworkFilter::new(&counts)).transpose()?;
         let local = Local { counts, slots, ledger: ledger(&config, reused)?, network_filter, runtime };
-        let backend = Backend::new(&config, local, store, reused.map(|old| &old.backend))?;
+        let backend = Backend::new(&config, local, store, previous.map(|old| &old.backend), memory.is_reused)?;
         let earlier_queues = previous.and_then(|old| old.queues.as_ref());
         let queues = uses.is_queued.then(|| ZoneQueues::open(earlier_queues, uses.bounds)).transpose()?;
         let recent_lines = has_log_interval.then(|| RecentLines::new(config.size)).transpose()?;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use limit_traffic_core::internal::Limit;
 use limit_traffic_core::{KeyHandle, Limiter, Nanos, Outcome, Receipt, Table};
 use limit_traffic_engine::{OnAnswers, StoreClient};
-use limit_traffic_redis::{Action, Answer, BanNews, BanWrite, BansWritten, Digest, Event, Op};
+use limit_traffic_redis::{Action, Answer, BanNews, BanWrite, BansWritten, Digest, Event, Op, Trace, Unanswered};
 
 pub struct FakeStore {
     table: Table,
@@ -31,13 +31,13 @@ impl FakeStore {
                     _ => true,
                 };
                 let charges = ops.iter().all(admits);
-                done(Some(&ops.iter().map(|op| self.run(op, charges, now)).collect::<Vec<_>>()));
+                done(Ok(&ops.iter().map(|op| self.run(op, charges, now)).collect::<Vec<_>>()));
             }
         }
     }
 
     pub fn fail(&self) {
-        self.jobs.take().into_iter().for_each(|(_, done)| done(None));
+        self.jobs.take().into_iter().for_each(|(_, done)| done(Err(Unanswered::NotRun)));
     }
 
     /// Drops the callbacks, as their panic would.
@@ -76,6 +76,14 @@ impl FakeStore {
                 return Answer { outcome: Outcome { receipt: Receipt { units, mark: 0 }, ..outcome }, spare: 0 };
             }
             Action::Refund(receipt) => limit.undo(handle, receipt),
+            Action::Credit(units) => limit.credit(handle, units),
+            Action::Correct(correction) => {
+                match u64::try_from(correction.amount) {
+                    Ok(units) => limit.surcharge(handle, units).unwrap(),
+                    Err(_) => limit.credit(handle, correction.amount.unsigned_abs()),
+                }
+                return Answer { outcome: limit.check(handle, 1), spare: 1 };
+            }
             Action::Reset => limit.reset(handle),
             Action::Look | Action::Renew(_) => {}
         }
@@ -98,8 +106,9 @@ impl StoreClient for FakeClient {
         self.0.jobs.borrow().is_empty()
     }
 
-    fn apply(&self, ops: &[Op], done: OnAnswers) {
+    fn apply(&self, ops: &[Op], done: OnAnswers) -> Option<Trace> {
         self.0.jobs.borrow_mut().push((ops.into(), done));
+        None
     }
 
     fn add_chore(&self, op: Op, done: OnAnswers) {

@@ -250,7 +250,7 @@ impl Request {
     }
 
     pub fn read(self, name: &str) -> Option<String> {
-        let of_zones = self.world.engine.config().zones.iter().map(|zone| Variable::of_zone(&zone.name));
+        let of_zones = self.world.engine.config().zones.iter().flat_map(|zone| Variable::of_zone(&zone.name));
         let (_, variable) =
             Variable::fixed().chain(of_zones).find(|(full, _)| *full == format!("limit_traffic_{name}")).unwrap();
         self.session

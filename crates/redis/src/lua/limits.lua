@@ -1,147 +1,28 @@
 -- Runs a batch of jobs, each a list of ops on one key apiece. The commits of a job are all or nothing.
--- The arithmetic is that of the core crate; `vectors.txt` holds the two together.
+-- ARGV[3] names the call's receipt or is empty, ARGV[4] is how long to keep it, and the rest are receipts to delete.
 
-local COMMIT, LOOK, SURCHARGE, REFUND, RESET = 1, 2, 3, 4, 5
-local RATE, WINDOW, SLIDING, LOG, SLOTS, VALUES = 1, 2, 3, 4, 5, 6
 local ENFORCE, REHEARSE = 1, 2
-local MAX_COUNT = 2 ^ 36 - 1
-local MAX_DEBT = 10 * 365 * 86400 * 1e9
 
--- Records of three numbers. A batch reads and writes each once, however many ops it has on it.
--- `changed` holds the new expiries.
-local records, changed = {}, {}
-
-local function read(key)
-  local record = records[key]
-  if not record then
-    local packed = redis.call('GET', key)
-    record = packed and { struct.unpack('<ddd', packed) } or { 0, 0, 0 }
-    records[key] = record
-  end
-  return record[1], record[2], record[3]
+-- A receipt that exists already is that of a correction, which has taken this call for one that never ran.
+local own_receipt, needs_receipt = ARGV[3], false
+local is_too_late = own_receipt ~= '' and (try('PTTL', own_receipt) or 0) > 0
+if is_too_late then
+  is_late, reply[1] = true, struct.pack('<dd', now, 1)
 end
-
-local function write(key, expiry, first, second, third)
-  local record = records[key]
-  record[1], record[2], record[3], changed[key] = first, second, third, expiry
-end
-
--- Each kind has `look`, which sets op.used, count, ends_in (in ns) and earlier; then `add` and `refund`.
-
--- A record is a moment, and the debt in nanoseconds at that moment.
-local rate = {}
-
-function rate.look(op)
-  local moment, debt = read(op.key)
-  op.used = max(0, debt - max(0, now - moment) * 1000)
-  op.ends_in = op.used
-end
-
-function rate.add(op, amount)
-  local debt = max(0, min(op.used + amount, MAX_DEBT))
-  op.mark = now + ceil(debt / 1000)
-  write(op.key, op.mark, now, debt, 0)
-end
-
-function rate.refund(op)
-  -- What time has already paid of the charge is not paid again.
-  rate.add(op, -min(op.amount, max(0, op.mark - now) * 1000))
-end
-
--- A record is a window's end, its count, and for a sliding quota the count of the window before.
-local window = {}
-
-local function end_of_new_window(op)
-  return op.window + (op.boundary > 0 and now - (now - op.boundary) % op.window or now - now % 1000)
-end
-
-function window.look(op)
-  local ends, count, earlier = read(op.key)
-  if ends <= now then
-    earlier = op.kind == SLIDING and ends + op.window > now and count or 0
-    ends, count = ends + op.window, 0
-  end
-  if count + earlier == 0 then
-    ends = end_of_new_window(op)
-  end
-  op.ends, op.count, op.earlier, op.ends_in = ends, count, earlier, (ends - now) * 1000
-  op.used = count + ceil(earlier * ceil(min(ends - now, op.window) / 1000) / (op.window / 1000))
-end
-
-function window.add(op, amount)
-  op.mark = op.ends
-  local expiry = op.kind == SLIDING and op.ends + op.window or op.ends
-  write(op.key, expiry, op.ends, max(0, min(op.count + amount, MAX_COUNT)), op.earlier)
-end
-
-function window.refund(op)
-  -- A count that has saturated may stand for any amount, and stays.
-  if op.mark == op.ends and op.count < MAX_COUNT then
-    window.add(op, -op.amount)
-  elseif op.mark == op.ends - op.window and op.earlier > 0 and op.earlier < MAX_COUNT then
-    op.earlier = max(0, op.earlier - op.amount)
-    window.add(op, 0)
-  end
-end
-
--- A sorted set of marks, each scored with the moment that it leaves: a log's requests, or conn slots.
-local entries = {}
-local after_now = string.format('(%.0f', now)
-
-local function member(op)
-  return string.format('%.0f', op.mark)
-end
-
-function entries.look(op)
-  op.count = redis.call('ZCOUNT', op.key, after_now, '+inf')
-  op.used = op.count
-  if op.kind == LOG then
-    local place = -min(op.count, max(1, op.allowed + 1))
-    local leaves = op.count > 0 and redis.call('ZRANGE', op.key, place, place, 'WITHSCORES')[2]
-    op.ends_in = (leaves and leaves - now or op.window) * 1000
-  end
-end
-
-function entries.add(op)
-  redis.call('ZADD', op.key, now + op.window, member(op))
-  redis.call('PEXPIRE', op.key, keep_until(now + op.window))
-  redis.call('ZREMRANGEBYSCORE', op.key, '-inf', now)
-end
-
-function entries.refund(op)
-  redis.call('ZREM', op.key, member(op))
-end
-
--- A sorted set of the different values in a window, each scored with the window's end. The mark is the request's value.
-local values = { refund = entries.refund }
-
-function values.look(op)
-  local ends = tonumber(redis.call('ZRANGE', op.key, -1, -1, 'WITHSCORES')[2] or 0)
-  -- `ZSCORE` is not among the commands that the manual's ACL allows.
-  op.is_seen = op.action == COMMIT and tonumber(redis.call('ZADD', op.key, 'XX', 'INCR', 0, member(op)) or 0) > now
-  op.ends = ends > now and ends or end_of_new_window(op)
-  op.count = redis.call('ZCOUNT', op.key, after_now, '+inf') - (op.is_seen and 1 or 0)
-  op.used, op.ends_in = op.count, (op.ends - now) * 1000
-end
-
-function values.add(op)
-  redis.call('ZREMRANGEBYSCORE', op.key, '-inf', now)
-  redis.call('ZADD', op.key, op.ends, member(op))
-  redis.call('PEXPIRE', op.key, keep_until(op.ends))
-end
-
-local kinds = {
-  [RATE] = rate, [WINDOW] = window, [SLIDING] = window, [LOG] = entries, [SLOTS] = entries, [VALUES] = values,
-}
 
 local function prepare(op)
   local kind = kinds[op.kind]
-  if op.action == RESET then
+  if is_too_late and op.is_quota then
+    op.action = LOOK
+  elseif op.action == RESET then
     redis.call('DEL', op.key)
     records[op.key], changed[op.key] = nil, nil
-  elseif op.action == REFUND then
+  elseif op.action == REFUND or op.action == CREDIT then
     kind.look(op)
-    kind.refund(op)
+    kind[op.action == REFUND and 'refund' or 'credit'](op)
+  elseif op.action == CORRECT then
+    kind.look(op)
+    op.is_corrected = correct(op)
   end
   kind.look(op)
   op.admits = op.used <= op.allowed or op.is_seen
@@ -153,7 +34,7 @@ local function finish(op, refused)
     or op.action == COMMIT and op.admits and not is_late
       and not refused[ENFORCE] and not (op.mode == REHEARSE and refused[REHEARSE])
   local spare = 0
-  if op.is_seen then
+  if op.is_seen or op.action == CORRECT and op.is_corrected then
     charges, spare = false, 1
   elseif charges then
     spare = max(0, min(op.spare, floor((op.unhindered - op.used - op.amount) / op.unit) + 1))
@@ -161,8 +42,9 @@ local function finish(op, refused)
       kinds[op.kind].add(op, op.amount + spare * op.unit)
     end
   end
-  reply[#reply + 1] = struct.pack('<ddddddd',
-    op.admits and 1 or 0, charges and 1 or 0, op.count, op.ends_in, op.earlier, op.mark, spare)
+  local effect = charges and CHARGED or op.action == REFUND and REFUNDED or UNCHANGED
+  needs_receipt = needs_receipt or op.is_quota and effect ~= UNCHANGED
+  reply[#reply + 1] = struct.pack(ANSWER, op.admits and 1 or 0, effect, op.count, op.ends_in, op.earlier, op.mark, spare)
 end
 
 -- Jobs reuse these tables, since making one costs more than an op's arithmetic.
@@ -173,10 +55,17 @@ for index = 1, #keys do
   local op, is_last = job[size] or {
     key = 0, action = 0, kind = 0, mode = 0, amount = 0, allowed = 0, window = 0, boundary = 0, mark = 0, spare = 0,
     unit = 0, unhindered = 0, count = 0, ends_in = 0, earlier = 0, used = 0, admits = false, is_seen = false,
+    is_quota = false,
   }, nil
   op.action, op.kind, op.mode, is_last, op.amount, op.allowed, op.window, op.boundary, op.mark, op.spare, op.unit,
     op.unhindered, position = unpack_op('<BBBBdddddddd', input, position)
+  if op.action == CORRECT then
+    local is_wanted
+    is_wanted, op.position, op.ends_after, op.receipt, position = unpack_op('<dddI4c0', input, position)
+    op.is_wanted, op.is_aligned = is_wanted == 1, op.boundary > 0
+  end
   job[size], op.key, op.count, op.ends_in, op.earlier, op.is_seen = op, keys[index], 0, 0, 0, false
+  op.is_quota = op.kind ~= RATE and op.kind ~= SLOTS
   prepare(op)
   refused[op.mode] = refused[op.mode] or not op.admits
   if is_last == 1 then
@@ -190,5 +79,11 @@ end
 for key, expiry in pairs(changed) do
   local record = records[key]
   redis.call('SET', key, struct.pack('<ddd', record[1], record[2], record[3]), 'PX', keep_until(expiry))
+end
+if needs_receipt and own_receipt ~= '' then
+  try('SET', own_receipt, table.concat(reply, '', 2), 'PX', ARGV[4])
+end
+if #ARGV > 4 then
+  try('DEL', unpack(ARGV, 5))
 end
 return table.concat(reply)

@@ -5,8 +5,9 @@ use limit_traffic_core::*;
 
 use super::server::{START, Server};
 use crate::batch::Batch;
+use crate::receipt::Receipts;
 use crate::script::Reader;
-use crate::{Action, Answer, Digest, Name, Op};
+use crate::{Action, Answer, Digest, Name, Op, Trace};
 
 /// A limit on a key.
 #[derive(Clone, Copy, Debug)]
@@ -68,7 +69,8 @@ impl Backend for Zone {
             Action::Surcharge(units) => limit.surcharge(handle, units).unwrap(),
             Action::Refund(receipt) => limit.undo(handle, receipt),
             Action::Reset => limit.reset(handle),
-            Action::Look | Action::Renew(_) => {}
+            Action::Credit(units) => limit.credit(handle, units),
+            Action::Look | Action::Renew(_) | Action::Correct(_) => {}
             Action::Commit { .. } => unreachable!("that is a request"),
         }
         limit.check(handle, 1)
@@ -78,6 +80,8 @@ impl Backend for Zone {
 pub struct Store {
     server: Server,
     last_mark: u64,
+    /// The number of the next call.
+    pub call: u64,
     /// How far the sender's clock is ahead of the store's.
     pub skew_secs: i64,
     pub deadline: Nanos,
@@ -85,12 +89,18 @@ pub struct Store {
 
 impl Store {
     pub fn new() -> Self {
-        Self { server: Server::start(), last_mark: 0, skew_secs: 0, deadline: Nanos(u64::MAX) }
+        Self { server: Server::start(), last_mark: 0, call: 0, skew_secs: 0, deadline: Nanos(u64::MAX) }
+    }
+
+    /// The trace that the next call's op at `position` will have.
+    pub fn trace(&self, position: u16) -> Trace {
+        Trace { call: self.call, position }
     }
 
     /// Sends the jobs in one call.
     pub fn apply(&mut self, jobs: &[&[(Subject, Action)]], now: Nanos) -> Vec<Answer> {
-        let mut batch = Batch::at(None, Nanos(now.0.saturating_add_signed(self.skew_secs * 1_000_000_000)));
+        let mut batch = Batch::at(None, self.call, Nanos(now.0.saturating_add_signed(self.skew_secs * 1_000_000_000)));
+        self.call += 1;
         let op = |&(Subject { key, limit }, action)| {
             let name = Name { zone: b"zone"[..].into(), digest: Digest::of(&[key]), tag: limit.tag() };
             Op { name, limit, action }
@@ -98,7 +108,7 @@ impl Store {
         for job in jobs {
             batch.add(b"lt:", &job.iter().map(op).collect::<Vec<_>>(), &mut self.last_mark, Box::new(|_| {}));
         }
-        let (call, jobs) = batch.split();
+        let (call, jobs) = batch.split(b"lt:", &mut Receipts::new(false));
         jobs.decode(Reader(&self.server.run(&call, now, self.deadline))).unwrap()
     }
 }

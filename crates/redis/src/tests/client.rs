@@ -32,7 +32,7 @@ fn send(client: &Client, count: usize, text: &str, action: Action) -> usize {
     let (op, failed) = (op(text, action), Rc::new(Cell::new(0)));
     for failed in std::iter::repeat_n(Rc::clone(&failed), count) {
         client
-            .apply(std::slice::from_ref(&op), move |answers| failed.set(failed.get() + usize::from(answers.is_none())));
+            .apply(std::slice::from_ref(&op), move |answers| failed.set(failed.get() + usize::from(answers.is_err())));
     }
     client.flush(drop);
     failed.get()

@@ -1,5 +1,5 @@
--- Stands before a script under test. The time is ARGV[3], and keys expire by that time too.
-local server, given = redis, tonumber(ARGV[3])
+-- Stands before a script under test. The time is the last argument, and keys expire by that time too.
+local server, given = redis, tonumber(table.remove(ARGV))
 
 local function expiry_of(key)
   return tonumber(server.call('HGET', 'expiries', key) or math.huge)
@@ -25,6 +25,10 @@ function redis.call(command, key, ...)
   elseif command == 'PEXPIRE' then
     return expire(key, ...)
   elseif command == 'PTTL' then
+    if expiry_of(key) <= given or server.call('EXISTS', key) == 0 then
+      server.call('DEL', key)
+      return -2
+    end
     return expiry_of(key) == math.huge and -1 or (expiry_of(key) - given) / 1000
   elseif command == 'SET' then
     expire(key, select(3, ...))
@@ -32,4 +36,6 @@ function redis.call(command, key, ...)
   end
   return server.call(command, key, ...)
 end
+
+redis.pcall = redis.call
 

@@ -16,7 +16,7 @@ const REFUND: Action = Action::Refund(Receipt { units: 1, mark: 1 });
 
 fn queue_of(actions: impl IntoIterator<Item = Action>) -> Queue {
     let mut queue = Queue::new(b"lt:".into(), false, 0);
-    actions.into_iter().for_each(|action| queue.add(&[op("fixed 1 1s", action)], Box::new(|_| {})));
+    actions.into_iter().for_each(|action| _ = queue.add(&[op("fixed 1 1s", action)], Box::new(|_| {})));
     queue
 }
 

@@ -55,7 +55,7 @@ impl Server {
         let source = include_str!("given_clock.lua").to_owned() + &call.script.source.replace(GRACE, "local GRACE = 0");
         let mut command = redis::cmd("EVAL");
         command.arg(source).arg(call.keys.len()).arg(&call.keys).arg(&micros(deadline).to_le_bytes()).arg(&call.input);
-        let mut reply: Vec<u8> = command.arg(now.0 / 1000).query(&mut self.connection).unwrap();
+        let mut reply: Vec<u8> = command.arg(&call.arguments).arg(now.0 / 1000).query(&mut self.connection).unwrap();
         for key in &call.keys {
             let lasts_for_ever =
                 self.command(&[b"EXISTS", key]) && !self.command::<bool>(&[b"HEXISTS", b"expiries", key]);

@@ -24,7 +24,14 @@ pub enum Failure {
         port: u16,
         is_temporary: bool,
     },
-    Failed,
+    Failed(Failed),
+}
+
+/// What is known of a call without an answer.
+#[derive(Clone, Copy)]
+pub enum Failed {
+    NotRun,
+    MayHaveRun,
 }
 
 pub struct Link {
@@ -89,7 +96,7 @@ impl Link {
             pipeline.cmd("ASKING");
         }
         pipeline.cmd(verb).arg(script).arg(call.keys.len()).arg(&call.keys);
-        pipeline.arg(&deadline.to_le_bytes()).arg(&call.input);
+        pipeline.arg(&deadline.to_le_bytes()).arg(&call.input).arg(&call.arguments);
         self.connection.send(&pipeline).await
     }
 
@@ -101,8 +108,10 @@ impl Link {
             }
             // While a slot migrates, a node refuses a call that has only some of its keys there, and
             // disowns a key that the script has just emptied. That says nothing of the server.
-            (Some("TRYAGAIN"), _) => Failure::Failed,
-            _ if error.detail().is_some_and(|detail| detail.contains("non local key")) => Failure::Failed,
+            (Some("TRYAGAIN"), _) => Failure::Failed(Failed::NotRun),
+            _ if error.detail().is_some_and(|detail| detail.contains("non local key")) => {
+                Failure::Failed(Failed::MayHaveRun)
+            }
             (Some("CROSSSLOT"), _) => self.give_up("this server needs \"cluster\"".into()),
             _ => {
                 self.was_dropped.set(error.is_connection_dropped());
@@ -114,16 +123,16 @@ impl Link {
     fn note_late(&self, sent: Instant) -> Failure {
         let count = match self.late_calls.get() {
             // One short pause makes all the calls under way late.
-            Some((_, given_up)) if sent < given_up => return Failure::Failed,
+            Some((_, given_up)) if sent < given_up => return Failure::Failed(Failed::MayHaveRun),
             Some((count, _)) => count.saturating_add(1),
             None => 1,
         };
         self.late_calls.set(Some((count, Instant::now())));
-        if count < LATE_CALLS_TO_BREAK { Failure::Failed } else { self.give_up("timed out".into()) }
+        if count < LATE_CALLS_TO_BREAK { Failure::Failed(Failed::MayHaveRun) } else { self.give_up("timed out".into()) }
     }
 
     pub fn give_up(&self, reason: String) -> Failure {
         self.broken.send_if_modified(|broken| broken.is_none() && broken.replace(reason).is_none());
-        Failure::Failed
+        Failure::Failed(Failed::MayHaveRun)
     }
 }

@@ -20,6 +20,7 @@ use tokio::time::sleep;
 
 use crate::Config;
 use crate::script::Call;
+pub(crate) use link::Failed;
 use outbox::{Inbox, Outbox};
 use router::Router;
 
@@ -34,7 +35,7 @@ enum Task {
 }
 
 pub(crate) enum Message {
-    Reply { ticket: u64, reply: Option<(Vec<u8>, Duration)> },
+    Reply { ticket: u64, reply: Result<(Vec<u8>, Duration), Failed> },
     Health(Result<(), String>),
 }
 
@@ -42,12 +43,13 @@ pub(crate) enum Message {
 struct Reply {
     outbox: Rc<Outbox<Message>>,
     ticket: u64,
-    reply: Option<(Vec<u8>, Duration)>,
+    reply: Result<(Vec<u8>, Duration), Failed>,
 }
 
 impl Drop for Reply {
     fn drop(&mut self) {
-        self.outbox.post(Message::Reply { ticket: self.ticket, reply: self.reply.take() });
+        let reply = std::mem::replace(&mut self.reply, Err(Failed::MayHaveRun));
+        self.outbox.post(Message::Reply { ticket: self.ticket, reply });
     }
 }
 
@@ -117,7 +119,8 @@ async fn serve(config: Config, mut tasks: UnboundedReceiver<Task>, outbox: Outbo
             }
         };
         for Order { ticket, call } in orders {
-            let (router, reply) = (Rc::clone(&router), Reply { outbox: Rc::clone(&outbox), ticket, reply: None });
+            let (router, reply) =
+                (Rc::clone(&router), Reply { outbox: Rc::clone(&outbox), ticket, reply: Err(Failed::MayHaveRun) });
             spawn_local(async move {
                 let mut reply = reply;
                 // The time that this thread waits for a processor says nothing of the store.

@@ -9,7 +9,7 @@ use tokio::sync::{Notify, watch};
 use tokio::task::{AbortHandle, spawn_local};
 use tokio::time::{sleep, timeout};
 
-use super::link::{Connection, Failure, Link, Progress};
+use super::link::{Connection, Failed, Failure, Link, Progress};
 use crate::Config;
 use crate::script::{Call, PROBE};
 
@@ -68,7 +68,7 @@ impl Node {
         let was_tried = |state: &State| !matches!(state, State::Connecting);
         match self.breaker.progress.wait_for(&self.breaker.state, was_tried, &mut deadline).await {
             Some(State::Up(link)) => link.call(call, deadline, asking).await,
-            _ => Err(Failure::Failed),
+            _ => Err(Failure::Failed(Failed::NotRun)),
         }
     }
 }
@@ -113,7 +113,7 @@ impl Breaker {
         loop {
             let probe = Call::new(&PROBE, self.probe_keys.borrow().clone());
             let deadline = Instant::now() + self.config.timeout;
-            let passed = !matches!(link.call(&probe, deadline, false).await, Err(Failure::Failed));
+            let passed = !matches!(link.call(&probe, deadline, false).await, Err(Failure::Failed(_)));
             if passed && !is_offered {
                 is_offered = true;
                 self.set(State::Up(Rc::clone(link)));

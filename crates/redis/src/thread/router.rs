@@ -16,7 +16,7 @@ use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
 use super::discovery::{Discovery, Map, host_or_same};
-use super::link::{Failure, Progress, renewed};
+use super::link::{Failed, Failure, Progress, renewed};
 use super::node::Node;
 use crate::name::probe_key;
 use crate::script::Call;
@@ -76,12 +76,13 @@ impl Router {
 
     /// `deadline` allows for one round trip. It moves when the store answers in time but another is
     /// needed: to connect, to follow a redirection, or to send a script that the store lacks.
-    pub async fn call(&self, call: &Call, mut deadline: Instant) -> Option<Vec<u8>> {
-        let routes = self.progress.wait_for(&self.routes, Option::is_some, &mut deadline).await??.ok()?;
-        let (mut node, mut asking) = (Rc::clone(routes.node_of(call.keys.first()?)?), false);
+    pub async fn call(&self, call: &Call, mut deadline: Instant) -> Result<Vec<u8>, Failed> {
+        let routes = self.progress.wait_for(&self.routes, Option::is_some, &mut deadline).await;
+        let owner = || routes??.ok()?.node_of(call.keys.first()?).cloned();
+        let (mut node, mut asking) = (owner().ok_or(Failed::NotRun)?, false);
         for _ in 0..=MOST_REDIRECTIONS {
             match node.call(call, deadline, asking).await {
-                Ok(reply) => return Some(reply),
+                Ok(reply) => return Ok(reply),
                 Err(Failure::Redirected { host, port, is_temporary })
                     if matches!(self.config.layout, Layout::Cluster) =>
                 {
@@ -89,10 +90,11 @@ impl Router {
                     (asking, deadline) = (is_temporary, renewed(deadline, self.config.timeout));
                     self.outdated.notify_one();
                 }
-                Err(_) => break,
+                Err(Failure::Redirected { .. }) => break,
+                Err(Failure::Failed(failed)) => return Err(failed),
             }
         }
-        None
+        Err(Failed::NotRun)
     }
 
     fn node(&self, info: &ConnectionInfo) -> Rc<Node> {

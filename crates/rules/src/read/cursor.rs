@@ -16,11 +16,13 @@ pub struct Cursor<'t> {
     text: &'t [u8],
     offset: usize,
     rule_start: Option<usize>,
+    /// The bytes of that rule which do not count toward its size.
+    exempt: usize,
 }
 
 impl<'t> Cursor<'t> {
     pub fn new(text: &'t [u8]) -> Self {
-        Self { text, offset: 0, rule_start: None }
+        Self { text, offset: 0, rule_start: None, exempt: 0 }
     }
 
     pub fn offset(&self) -> usize {
@@ -50,15 +52,23 @@ impl<'t> Cursor<'t> {
     /// Runs `read` under the bound on a rule's size.
     pub fn within_rule<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
         self.peek();
-        self.rule_start = Some(self.offset);
+        (self.rule_start, self.exempt) = (Some(self.offset), 0);
         let rule = read(self)?;
         self.check_rule_size()?;
         self.rule_start = None;
         Ok(rule)
     }
 
+    /// Runs `read`, whose bytes only the file's size bounds.
+    pub fn beyond_rule_size<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
+        let (rule_start, start) = (self.rule_start.take(), self.offset);
+        let part = read(self)?;
+        (self.rule_start, self.exempt) = (rule_start, self.exempt + self.offset - start);
+        Ok(part)
+    }
+
     fn check_rule_size(&self) -> Result<(), Fault> {
-        match self.rule_start.filter(|start| self.offset - start > MAX_RULE_BYTES) {
+        match self.rule_start.filter(|start| self.offset - start - self.exempt > MAX_RULE_BYTES) {
             Some(start) => Err(Cause::TooMany(MAX_RULE_BYTES, "bytes in a rule").at(start)),
             None => Ok(()),
         }

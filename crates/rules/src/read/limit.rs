@@ -2,15 +2,15 @@
 
 use std::cell::Cell;
 
-use limit_traffic_core::internal::Limit;
 use limit_traffic_core::internal::parameters::{self, COUNT_JSON_FORM, DEFAULT_UNIT_DELAY, NO_BOUND, Range};
+use limit_traffic_core::internal::{Anchor, Calendar, Limit, load_time_zone};
 use limit_traffic_core::{Algorithm, ConcurrencyLimit, Period, Quota, Rate, RateLimit};
 use serde_json::Value;
 
 use super::cursor::Cursor;
 use super::token::Token;
 use crate::bounds::MAX_LIMITS;
-use crate::draft::{DraftLimit, object};
+use crate::draft::{DraftLimit, NAME_FORM, is_name, object};
 use crate::error::{Cause, Fault, Shown};
 use crate::{BurstDelay, RuleLimit};
 
@@ -24,6 +24,9 @@ const FIELDS: &[&str] = &[
     "limit",
     "window",
     "algorithm",
+    "time_zone",
+    "anchor",
+    "counter",
     "cost",
     "status",
     "dry_run",
@@ -60,7 +63,8 @@ impl Parameters {
         }
         let new = self.compile()?;
         let limit = new.compiled.limit;
-        if let Some(twin) = limits.iter().position(|other| other.compiled.limit.tag() == limit.tag()) {
+        let is_twin = |other: &RuleLimit| other.limit.tag() == limit.tag() && other.counter == new.compiled.counter;
+        if let Some(twin) = limits.iter().position(|other| is_twin(&other.compiled)) {
             let same = match limit {
                 Limit::Rate(_) => "rate",
                 Limit::Concurrency(_) => "kind",
@@ -83,6 +87,12 @@ impl Parameters {
         if !limit.takes_cost() {
             self.refuse("cost", if kind == "max" { kind } else { "log" })?;
         }
+        let counter = match limit {
+            Limit::Quota(_) => self.take("counter", NAME_FORM, |token| {
+                token.value.as_str().filter(|name| is_name(name)).map(|name| (name.into(), name.into()))
+            })?,
+            _ => None,
+        };
         let cost = self.count("cost")?;
         let status = self.number("status", parameters::STATUS)?.map(|status| status as u16);
         let dry_run = self.flag("dry_run")?;
@@ -90,7 +100,7 @@ impl Parameters {
             self.refuse(stray, kind)?;
         }
         let json = object(self.used.iter().map(|(field, value)| (*field, value)));
-        Ok(DraftLimit { compiled: RuleLimit { limit, cost, status, dry_run, burst_delay }, json })
+        Ok(DraftLimit { compiled: RuleLimit { limit, cost, status, dry_run, counter, burst_delay }, json })
     }
 
     fn rate(&mut self) -> Result<Limit, Fault> {
@@ -126,7 +136,25 @@ impl Parameters {
         let window = self.period("window")?;
         self.word("algorithm", parameters::ALGORITHM_FORM, |_| named)?;
         let quota = Quota::new(self.required("limit", limit)?, self.required("window", window)?, algorithm);
-        self.required("limit", quota).map(Limit::Quota)
+        let quota = self.required("limit", quota)?;
+        Ok(Limit::Quota(quota.with_calendar(self.calendar(algorithm)?)))
+    }
+
+    /// As in the directive, an empty value is the default.
+    fn calendar(&mut self, algorithm: Algorithm) -> Result<Calendar, Fault> {
+        if algorithm != Algorithm::Aligned {
+            self.refuse("time_zone", algorithm.name())?;
+            self.refuse("anchor", algorithm.name())?;
+        }
+        let time_zone = self.text("time_zone", parameters::TIME_ZONE_FORM, |name| match name {
+            "" => Some(None),
+            _ => load_time_zone(name.as_bytes()).map(Some),
+        })?;
+        let anchor = self.text("anchor", parameters::ANCHOR_FORM, |date| match date {
+            "" => Some(None),
+            _ => Anchor::parse(date.as_bytes()).map(Some),
+        })?;
+        Ok(Calendar { time_zone: time_zone.flatten(), anchor: anchor.flatten() })
     }
 
     fn find(&self, field: &str) -> Option<&Token> {
@@ -172,6 +200,16 @@ impl Parameters {
     ) -> Result<Option<T>, Fault> {
         let form = if self.find(field).is_some_and(Token::has_doubtful_month) { MONTH_OR_MINUTE } else { form };
         self.take(field, form, |token| token.word().and_then(|word| Some((parse(&word)?, word.into()))))
+    }
+
+    /// A string whose letter case is kept.
+    fn text<T>(
+        &mut self,
+        field: &'static str,
+        form: &'static str,
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<Option<T>, Fault> {
+        self.take(field, form, |token| token.value.as_str().map(str::trim).and_then(|it| Some((parse(it)?, it.into()))))
     }
 
     fn period(&mut self, field: &'static str) -> Result<Option<Period>, Fault> {

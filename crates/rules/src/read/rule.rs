@@ -3,8 +3,8 @@
 use super::cursor::Cursor;
 use super::limit::Parameters;
 use super::token::Token;
-use crate::bounds::{MAX_ALTERNATIVES, MAX_NAME_BYTES};
-use crate::draft::{Condition, Draft, DraftLimit, is_name_character, quoted};
+use crate::bounds::MAX_ALTERNATIVES;
+use crate::draft::{self, Condition, Draft, DraftLimit, NAME_FORM, Patterns, is_name, quoted};
 use crate::error::{Cause, Fault};
 use crate::pattern::Pattern;
 
@@ -35,9 +35,7 @@ pub fn read(cursor: &mut Cursor<'_>, attributes: &[String]) -> Result<Draft, Fau
 }
 
 fn name(token: &Token, field: &'static str) -> Result<String, Fault> {
-    let is_name = |name: &&str| (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_name_character);
-    let form = "a string of 1 to 128 characters from A-Za-z0-9_.-";
-    token.expect(field, form, |token| token.value.as_str().filter(is_name)).map(String::from)
+    token.expect(field, NAME_FORM, |token| token.value.as_str().filter(|name| is_name(name))).map(String::from)
 }
 
 fn priority(token: &Token) -> Result<i32, Fault> {
@@ -74,20 +72,32 @@ fn alternative(cursor: &mut Cursor<'_>, attributes: &[String]) -> Result<Vec<Con
 }
 
 fn condition(cursor: &mut Cursor<'_>, attribute: usize) -> Result<Condition, Fault> {
+    if cursor.peek() != Some(b'[') {
+        return pattern(cursor).map(|(pattern, json)| Condition { attribute, patterns: Patterns::One(pattern), json });
+    }
+    cursor.beyond_rule_size(|cursor| {
+        let (mut members, mut patterns, mut texts) = (cursor.list("pattern")?, Vec::new(), Vec::new());
+        while members.has_next(cursor)? {
+            let (pattern, json) = pattern(cursor)?;
+            patterns.push(pattern);
+            texts.push(json);
+        }
+        Ok(Condition { attribute, patterns: Patterns::List(patterns), json: draft::list(texts.iter()) })
+    })
+}
+
+/// One pattern, and its JSON.
+fn pattern(cursor: &mut Cursor<'_>) -> Result<(Pattern, String), Fault> {
     if cursor.peek() == Some(b'{') {
         let (mut fields, mut exact) = (cursor.object("pattern")?.with_fields("a pattern", &["exact"]), None);
         while fields.next(cursor)?.is_some() {
-            exact = Some(Condition::exact(attribute, cursor.token()?.pattern_text("pattern")?));
+            exact = Some(draft::exact(cursor.token()?.pattern_text("pattern")?));
         }
         return exact.ok_or_else(|| fields.missing("exact"));
     }
     let token = cursor.token()?;
-    if token.value.is_array() {
-        return Err(token.invalid("pattern", "a string (for several, make \"when\" a list of objects)"));
-    }
     let text = token.pattern_text("pattern")?;
-    let pattern = Pattern::parse(text).map_err(|form| token.invalid("pattern", form))?;
-    Ok(Condition { attribute, pattern, json: quoted(text) })
+    Ok((Pattern::parse(text).map_err(|form| token.invalid("pattern", form))?, quoted(text)))
 }
 
 fn per(cursor: &mut Cursor<'_>, attributes: &[String]) -> Result<Vec<usize>, Fault> {

@@ -155,7 +155,9 @@ class Zone {
   async read(part) {
     try {
       const isOff = part.name === "top" && !this.zone.top;
-      part.pause = part.show.call(this, part.list, isOff ? { top: [] } : await call("GET", `v1/zones/${encodeURIComponent(this.zone.name)}/${part.name}`));
+      // A rule's lists of patterns may run to megabytes, and are not shown.
+      const route = `v1/zones/${encodeURIComponent(this.zone.name)}/${part.name}${part.name === "rules" ? "?lists=off" : ""}`;
+      part.pause = part.show.call(this, part.list, isOff ? { top: [] } : await call("GET", route));
       // A list is read less often than the figures, and not at all off screen.
       put(find(".age", part.list.root), isOff ? "" : `as of ${clock(new Date())}`);
     } catch (error) {

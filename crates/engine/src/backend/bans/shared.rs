@@ -7,7 +7,7 @@ use std::rc::Rc;
 use limit_traffic_config::Word;
 use limit_traffic_core::internal::{Ban, BanPolicy, Limit};
 use limit_traffic_core::{Algorithm, Key, KeyHandle, Nanos, Period, Quota};
-use limit_traffic_redis::{Action, Answer, BanChange, BanWrite, BansWritten, Digest, Op};
+use limit_traffic_redis::{Action, Answer, BanChange, BanWrite, BansWritten, Digest, Op, Unanswered};
 
 use super::list::List;
 use super::state::{BanState, Sweep};
@@ -143,7 +143,7 @@ impl SharedBans {
     pub fn strike(self: &Rc<Self>, digest: Digest, ban: Ban, on_ban: impl FnOnce() + 'static) {
         let Some((op, policy)) = self.strikes(digest, Action::Surcharge(1)).zip(self.policy) else { return };
         let bans = Rc::clone(self);
-        let take_answer = move |answers: Option<&[Answer]>| {
+        let take_answer = move |answers: Result<&[Answer], Unanswered>| {
             let is_earned = answers.into_iter().flatten().any(|answer| answer.outcome.usage.count + 1 >= policy.after);
             if is_earned && ban.start(bans.handle(digest)) == Ok(true) {
                 on_ban();
