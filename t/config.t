@@ -91,7 +91,7 @@ my @IN_SERVER = (
     [ 'limit_traffic_conn_zone $uri zone=z:1m;', '"limit_traffic_conn_zone" directive is not allowed here' ],
     (map { [ "limit_traffic_count zone=quota $_;", qq{"$_"} ] }
         (map { ("cost=$_", "settle=$_") } '', qw(-1 1.5 x 99999999999999999999)),
-        qw(status=200 status=600 status=x status=$arg_s phase= phase=log dry_run=on ban=1h)),
+        qw(status=200 status=600 status=x status=$arg_s phase= phase=log dry_run=no ban=1h)),
     [ 'limit_traffic_req zone=rate delay=$arg_d;',          '"delay=$arg_d"' ],
     [ 'limit_traffic_conn zone=busy max=0;',                '"max=0"' ],
     [ 'limit_traffic_conn zone=busy max=1 burst=unlimited;', '"burst=unlimited"' ],

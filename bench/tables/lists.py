@@ -54,8 +54,13 @@ def _measure(setup: Setup, _rows: Sequence[str]) -> Iterator[Line]:
     customers = {name: _customers(size) for name, size in SIZES.items()}
     zone = "limit_traffic_rules_zone zone={0}:10m file={0}.json {{ customer $http_x_customer; }}"
     locations = {f"/{name}": f"limit_traffic_rules zone={name};" for name in SIZES}
-    locations |= {f"/told{path}": f"{use} limit_traffic_headers on;" for path, use in locations.items()}
-    variants = {Variant.NONE: Limits(), Variant.OURS: Limits(http="\n".join(map(zone.format, SIZES)))}
+    locations |= {
+        f"/told{path}": f"{use} limit_traffic_headers on;" for path, use in locations.items()
+    }
+    variants = {
+        Variant.NONE: Limits(),
+        Variant.OURS: Limits(http="\n".join(map(zone.format, SIZES))),
+    }
     files = {f"{name}.json": _rules(customers[name]) for name in SIZES}
 
     paths = {name: f"/{name}" for name in SIZES} | {"none": Variant.NONE.path}
@@ -69,7 +74,9 @@ def _measure(setup: Setup, _rows: Sequence[str]) -> Iterator[Line]:
             _find_every_customer(client, name, customers[name])
         for _ in range(setup.rounds(cpu.ROUNDS)):
             for name in chance.sample(list(paths), len(paths)):
-                drawn = chance.choices(customers.get(name, customers["all"]), k=cpu.REQUESTS_PER_TURN)
+                drawn = chance.choices(
+                    customers.get(name, customers["all"]), k=cpu.REQUESTS_PER_TURN
+                )
                 requests = [_request(paths[name], customer) for customer in drawn]
                 samples[name].append(cpu_per_request(server, client, requests))
 

@@ -211,7 +211,7 @@ subtest 'faults' => sub {
         [ 'GET binary/keys?key=a',             '400 "key" must be an IP address' ],
         [ 'PUT quota/bans?key=z',              '400 "for" must be a time' ],
         [ 'PUT quota/bans?key=z&for=1h&typo=', '400 unknown parameter "typo"' ],
-        [ 'POST quota/keys?key=z&cost=-1',     '400 "cost" must be a number' ],
+        [ 'POST quota/keys?key=z&cost=1.5',    '400 "cost" must be a number' ],
         [ 'POST conn/keys?key=z&cost=1',       "400 none of the key's limits takes a cost" ],
     );
     like fault($nginx, $_->[0]), qr/^\Q$_->[1]/, $_->[0] for @cases;

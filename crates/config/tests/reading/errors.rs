@@ -83,8 +83,8 @@ fn limits() {
             "limit_traffic_req" cannot use zone "busy", which is declared by "limit_traffic_conn_zone"
         req zone=rate max=1
             invalid parameter "max=1"
-        req zone=rate dry_run=on
-            invalid parameter "dry_run=on"
+        req zone=rate dry_run=no
+            invalid value "dry_run=no", it must be "on", "off" or text with a variable
         req zone=rate delay=$d
             invalid delay value "delay=$d"
         req zone=rate phase=log

@@ -68,7 +68,7 @@ impl Calendar {
         let mut start = self.window_end(window, unix - Nanos(window.length().0 / 2));
         let mut end = self.window_end(window, start);
         // Where clocks change, a window can be far shorter or longer than the one beside it.
-        while end <= unix {
+        while end - unix <= unix - start {
             (start, end) = (end, self.window_end(window, end));
         }
         (start, (end - start).max(start - unix))

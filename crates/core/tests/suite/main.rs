@@ -30,4 +30,5 @@ mod released;
 mod stats;
 mod support;
 mod throttle;
+mod time_zones;
 mod units;

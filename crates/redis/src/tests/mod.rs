@@ -2,6 +2,7 @@
 
 mod backends;
 mod bans;
+mod calendar;
 mod client;
 mod differential;
 mod pace;

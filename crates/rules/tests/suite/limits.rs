@@ -61,3 +61,28 @@ fn limits_with_their_own_counts_go_together() {
         {"limit": 1, "window": "1m", "algorithm": "sliding"}"#;
     assert_eq!(parse(file_with_limits(limits)).unwrap().all()[0].limits.len(), 6);
 }
+
+#[test]
+fn a_quota_may_have_a_calendar_and_a_counter() {
+    let quota = |rest: &str| file_with_limits(&format!(r#"{{"limit": 1, "window": "1M", {rest}}}"#));
+    let aligned = |rest: &str| quota(&format!(r#""algorithm": "aligned", {rest}"#));
+    let read = parse(aligned(r#""counter": "Calls", "anchor": " 2026-01-31", "time_zone": "Asia/Tokyo ""#)).unwrap();
+    assert!(jsons(&read)[0].ends_with(r#""time_zone":"Asia/Tokyo","anchor":"2026-01-31","counter":"Calls"}]}"#));
+
+    assert!(
+        cause(aligned(r#""time_zone": "Asia/Tokio""#))
+            .starts_with(r#"invalid time_zone "Asia/Tokio", it must be a name"#)
+    );
+    assert!(
+        cause(aligned(r#""anchor": "2026-02-30""#)).starts_with(r#"invalid anchor "2026-02-30", it must be a date"#)
+    );
+    assert_eq!(cause(quota(r#""anchor": "2026-01-31""#)), r#""anchor" cannot be used with "fixed""#);
+    assert!(cause(quota(r#""counter": "a&b""#)).starts_with(r#"invalid counter "a&b""#));
+    assert_eq!(cause(file_with_limits(r#"{"rate": 1, "counter": "a"}"#)), r#""counter" cannot be used with "rate""#);
+
+    let twins = |other: &str| {
+        format!(r#"{{"limit": 1, "window": "1d", "counter": "a"}}, {{"limit": 2, "window": "1d"{other}}}"#)
+    };
+    assert!(parse(file_with_limits(&twins(""))).is_ok());
+    assert!(cause(file_with_limits(&twins(r#", "counter": "a""#))).contains("would share one count"));
+}

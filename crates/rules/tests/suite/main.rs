@@ -4,6 +4,7 @@ mod allocation;
 mod bounds;
 mod errors;
 mod limits;
+mod lists;
 mod matching;
 mod mistakes;
 mod nogo;

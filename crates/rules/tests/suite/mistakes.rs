@@ -61,10 +61,7 @@ const RULES: Table = &[
     (r#"{"name": "a", "when": ^null}"#, "invalid when null, it must be an object or a list of objects"),
     (r#"{"name": "a", "when": [^"x"]}"#, r#"invalid alternative "x", it must be an object"#),
     (r#"{"name": "a", "when": {"user": ^42}}"#, "invalid pattern 42, it must be a string"),
-    (
-        r#"{"name": "a", "when": {"user": ^["x", "y"]}}"#,
-        r#"invalid pattern [...], it must be a string (for several, make "when" a list of objects)"#,
-    ),
+    (r#"{"name": "a", "when": {"user": ["x", ^["y"]]}}"#, r#"invalid pattern [...], it must be a string"#),
     (
         r#"{"name": "a", "when": {"agent": ^"*bot*"}}"#,
         r#"invalid pattern "*bot*", it must be without "*" before its end, or written as {"exact": ...}"#,

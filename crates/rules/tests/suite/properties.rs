@@ -18,6 +18,7 @@ enum Pattern {
     Exact(String),
     Prefix(String),
     Block(IpNet),
+    List(Vec<Pattern>),
 }
 
 #[derive(Clone, Debug)]
@@ -41,11 +42,12 @@ fn address() -> impl Strategy<Value = IpAddr> + Clone {
 
 fn pattern() -> impl Strategy<Value = Pattern> {
     let block = |(address, length): (IpAddr, u8)| Pattern::Block(IpNet::new(address, length).unwrap_or(address.into()));
-    prop_oneof![
+    let one = prop_oneof![
         word().prop_map(Pattern::Exact),
         word().prop_map(Pattern::Prefix),
         (address(), prop_oneof![0..34u8, 0..130u8]).prop_map(block),
-    ]
+    ];
+    prop_oneof![2 => one.clone(), 1 => vec(one, 0..6).prop_map(Pattern::List)]
 }
 
 fn model() -> impl Strategy<Value = Model> {
@@ -62,12 +64,16 @@ fn value() -> impl Strategy<Value = String> {
     prop_oneof![3 => word(), 2 => address().prop_map(|address| address.to_string()), 1 => address().prop_map(mapped)]
 }
 
+fn text(pattern: &Pattern) -> Value {
+    match pattern {
+        Pattern::Exact(text) => text.clone().into(),
+        Pattern::Prefix(stem) => format!("{stem}*").into(),
+        Pattern::Block(block) => block.to_string().into(),
+        Pattern::List(patterns) => patterns.iter().map(text).collect(),
+    }
+}
+
 fn written(models: &[Model]) -> String {
-    let text = |pattern: &Pattern| match pattern {
-        Pattern::Exact(text) => text.clone(),
-        Pattern::Prefix(stem) => format!("{stem}*"),
-        Pattern::Block(block) => block.to_string(),
-    };
     file(&repeated(models.len(), |n| {
         let Model { group, when, per } = &models[n];
         let when = when.iter().map(|all| Value::from_iter(all.iter().map(|(at, one)| (ATTRIBUTES[*at], text(one)))));
@@ -85,6 +91,7 @@ fn score(pattern: &Pattern, value: &str) -> Option<(usize, usize)> {
     match pattern {
         Pattern::Exact(text) => (value == text).then_some((1, 0)),
         Pattern::Prefix(stem) => value.starts_with(stem).then_some((0, 8 * stem.len())),
+        Pattern::List(patterns) => patterns.iter().filter_map(|pattern| score(pattern, value)).max(),
         Pattern::Block(block) => {
             let score =
                 if block.prefix_len() == block.max_prefix_len() { (1, 0) } else { (0, block.prefix_len().into()) };
