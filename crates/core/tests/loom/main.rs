@@ -2,6 +2,7 @@
 //! `scripts/loom.sh` runs it.
 #![cfg(loom)]
 
+mod backlog;
 mod combine;
 mod ledger;
 mod queue;

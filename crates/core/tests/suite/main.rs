@@ -3,6 +3,7 @@
 
 mod absorb;
 mod adaptive;
+mod backlog;
 mod bandwidth;
 mod bans;
 mod calendar;

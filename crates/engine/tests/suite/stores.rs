@@ -136,3 +136,31 @@ fn a_subrequests_wait_does_not_keep_its_parent_from_settling() {
     next.admit_in(Stage::Rewrite);
     assert_eq!((next.read("remaining").unwrap(), world.used_in_store()), ("3".into(), 0));
 }
+
+/// Runs a walk over the backlog, whose calls `store` answers or fails.
+fn write_back(world: &World, mut store: impl FnMut()) {
+    world.pass_time(1000);
+    world.engine.tick();
+    for _ in 0..10 {
+        store();
+        world.runtime.jobs.take().into_iter().for_each(|job| job());
+    }
+}
+
+#[test]
+fn a_refund_is_not_written_back_before_its_charge() {
+    let world = quota("local", "count zone=z cost=2 settle=$true;");
+    let request = world.request("$k=a $true=1");
+    request.admit();
+    world.store.fail();
+    assert_eq!(request.admit(), "pass");
+    write_back(world, || world.store.fail());
+    request.finish();
+
+    let mut is_first_call = true;
+    write_back(world, || if std::mem::take(&mut is_first_call) { world.store.fail() } else { world.answer() });
+    for _ in 0..2 {
+        write_back(world, || world.answer());
+        assert_eq!(world.used_in_store(), 1);
+    }
+}

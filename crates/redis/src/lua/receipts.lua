@@ -37,7 +37,10 @@ corrections[SLIDING] = corrections[WINDOW]
 corrections[LOG] = function(op, amount, ends)
   for _ = 1, math.abs(amount) do
     if amount > 0 then
-      redis.call('ZADD', op.key, ends, member(op))
+      -- Requests of one microsecond have the same mark, and may come in different corrections.
+      while redis.call('ZADD', op.key, 'NX', ends, member(op)) == 0 do
+        op.mark = op.mark + 1
+      end
       redis.call('PEXPIRE', op.key, keep_until(now + op.window))
     else
       entries.refund(op)
@@ -70,7 +73,7 @@ local function correct(op)
   local ends, keep = end_of_corrected_window(op), now + max(life * 1000, LONGEST_DELIVERY)
   if op.is_wanted and effect == UNCHANGED and ends > now then
     corrections[op.kind](op, op.amount, ends)
-    effect, keep = CHARGED, max(keep, ends)
+    effect, keep = CHARGED, max(keep, min(ends, now + ARGV[4] * 1000))
   elseif not op.is_wanted and effect ~= UNCHANGED then
     op.mark = mark
     corrections[op.kind](op, -(op.amount + spare), ends)

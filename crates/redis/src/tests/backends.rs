@@ -78,7 +78,8 @@ impl Backend for Zone {
 }
 
 pub struct Store {
-    server: Server,
+    pub server: Server,
+    pub receipts: Receipts,
     last_mark: u64,
     /// The number of the next call.
     pub call: u64,
@@ -89,7 +90,8 @@ pub struct Store {
 
 impl Store {
     pub fn new() -> Self {
-        Self { server: Server::start(), last_mark: 0, call: 0, skew_secs: 0, deadline: Nanos(u64::MAX) }
+        let (server, receipts) = (Server::start(), Receipts::new(false));
+        Self { server, receipts, last_mark: 0, call: 0, skew_secs: 0, deadline: Nanos(u64::MAX) }
     }
 
     /// The trace that the next call's op at `position` will have.
@@ -108,7 +110,7 @@ impl Store {
         for job in jobs {
             batch.add(b"lt:", &job.iter().map(op).collect::<Vec<_>>(), &mut self.last_mark, Box::new(|_| {}));
         }
-        let (call, jobs) = batch.split(b"lt:", &mut Receipts::new(false));
+        let (call, jobs) = batch.split(b"lt:", &mut self.receipts);
         jobs.decode(Reader(&self.server.run(&call, now, self.deadline))).unwrap()
     }
 }

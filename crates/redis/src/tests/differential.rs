@@ -24,6 +24,7 @@ enum Step {
     /// Requests that reach the store in one call.
     Take(Vec<Request>),
     Surcharge(usize, u64),
+    Credit(usize, u64),
     /// Which of the subject's charges, and at most how many of its units.
     Refund(usize, Index, u64),
     Reset(usize),
@@ -53,6 +54,7 @@ fn steps() -> impl Strategy<Value = Step> {
         1 => (0..SUBJECTS, prop_oneof![9 => 0..20u64, 1 => Just(Record::MAX_COUNT)])
             .prop_map(|(subject, units)| Step::Surcharge(subject, units)),
         4 => (0..SUBJECTS, any::<Index>(), 1..6u64).prop_map(|(subject, which, units)| Step::Refund(subject, which, units)),
+        2 => (0..SUBJECTS, 0..8u64).prop_map(|(subject, units)| Step::Credit(subject, units)),
         1 => (0..SUBJECTS).prop_map(Step::Reset),
     ]
 }
@@ -77,6 +79,7 @@ impl Pair<'_> {
             Step::Wait(time) => self.wait(time),
             Step::Take(requests) => self.take(&requests),
             Step::Surcharge(subject, units) => self.surcharge(subject, units),
+            Step::Credit(subject, units) => self.change(subject, [Action::Credit(units); 2]),
             Step::Refund(subject, which, units) => self.refund(subject, which, units),
             Step::Reset(subject) => self.change(subject, [Action::Reset; 2]),
         }

@@ -6,6 +6,7 @@ mod calendar;
 mod client;
 mod differential;
 mod pace;
+mod receipts;
 mod server;
 mod spare;
 mod vectors;

@@ -68,6 +68,7 @@ impl Case {
             "look" => return self.change(backend, words[0], Action::Look),
             "reset" => return self.change(backend, words[0], Action::Reset),
             "surcharge" => return self.change(backend, words[0], Action::Surcharge(number(1))),
+            "credit" => return self.change(backend, words[0], Action::Credit(number(1))),
             "refund" => {
                 let receipt =
                     self.receipts[words[0]][words[1].strip_prefix('#').unwrap().parse::<usize>().unwrap() - 1];

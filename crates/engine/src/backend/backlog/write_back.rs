@@ -2,6 +2,7 @@
 //!
 //! One worker walks at a time, in steps. That only saves work: an entry that is sent twice counts once.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -45,6 +46,8 @@ struct Walk {
     steps: std::vec::IntoIter<Step>,
     /// Whether the tier that is being checked has been empty so far.
     is_empty: bool,
+    /// Whether a charge may have been left behind. Then the refunds wait for the next walk.
+    has_missed: Rc<Cell<bool>>,
 }
 
 /// Call it at each tick.
@@ -66,7 +69,7 @@ pub fn begin_if_due(backlog: &ZoneBacklog, zone: &Word, store: &Rc<Store>, runti
         }
     }
     let (backlog, zone, store, runtime) = (backlog.clone(), zone.clone(), Rc::clone(store), Rc::clone(runtime));
-    Walk { backlog, zone, store, runtime, steps: steps.into_iter(), is_empty: true }.go_on();
+    Walk { backlog, zone, store, runtime, steps: steps.into_iter(), is_empty: true, has_missed: Rc::default() }.go_on();
 }
 
 impl Walk {
@@ -93,20 +96,23 @@ impl Walk {
     fn send(&self, part: &Part, places: Range<usize>, pass: Pass, ticket: &Ticket) {
         // An entry that is sealed takes no more amounts, so none is while the store is down.
         let (now, is_up) = (self.runtime.now(), !self.store.client().is_down());
+        self.has_missed.update(|has_missed| has_missed || !is_up);
+        let sends_refunds = pass == Pass::Refunds && !self.has_missed.get();
         let is_due = |subject, amount: i64| {
-            Change::from_subject(subject).is_some_and(|change| {
-                change.ends <= now || (is_up && change.due <= now && (amount > 0 || pass == Pass::Refunds))
-            })
+            let has_turn = if amount > 0 { pass == Pass::Charges } else { sends_refunds };
+            Change::from_subject(subject).is_some_and(|it| it.ends <= now || (is_up && it.due <= now && has_turn))
         };
         for entry in places.filter_map(|place| part.entries.seal(place, is_due)) {
             let Some(op) = self.correction(part, entry, now) else {
                 part.entries.remove(entry.id);
                 continue;
             };
-            let (entries, promise) = (part.entries.clone(), ticket.promise());
+            let (entries, promise, has_missed) = (part.entries.clone(), ticket.promise(), Rc::clone(&self.has_missed));
             let done = move |answers: Result<&[Answer], Unanswered>| {
                 if matches!(answers, Ok([Answer { spare: 1, .. }])) {
                     entries.remove(entry.id);
+                } else {
+                    has_missed.set(true);
                 }
                 drop(promise);
             };
