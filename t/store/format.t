@@ -23,8 +23,7 @@ my %NAME = (
 );
 my ( $SECOND, $HOUR ) = ( 1e6, 3600e6 );
 
-my $redis = redis();
-my $nginx = machine( $redis->url, workers => 1, http_config => <<'END_HTTP', config => <<'END_SERVER');
+my %SITE = ( workers => 1, http_config => <<'END_HTTP', config => <<'END_SERVER');
     limit_traffic_req_zone   alice zone=rate:1m    rate=1r/h store=s;
     limit_traffic_conn_zone  alice zone=conn:1m    store=s;
     limit_traffic_count_zone alice zone=fixed:1m   limit=100 window=1h store=s;
@@ -46,6 +45,9 @@ END_HTTP
     }
     location /ban { limit_traffic_count zone=ban; empty_gif; }
 END_SERVER
+
+my $redis = redis();
+my $nginx = machine( $redis->url, %SITE );
 
 sub store_time { my ( $seconds, $micros ) = @{ $redis->command('TIME') }; return $seconds * $SECOND + $micros }
 sub record     { my ($name) = @_; return [ unpack 'd<*', $redis->command( GET => $NAME{$name} ) ] }
@@ -76,8 +78,10 @@ subtest 'what is written' => sub {
 
     $nginx->get('/ban');
     wait_until( 'the strike', sub { $redis->command( EXISTS => $NAME{strikes} ) } );
-    is_deeply [ sort grep { !/:probe$/ } $redis->names ],
+    is_deeply [ sort grep { !/:probe$|:receipt:/ } $redis->names ],
       [ sort @NAME{qw(rate conn fixed month sliding log strikes)} ], 'the names';
+    my @receipts = $redis->names('*:receipt:*');
+    like "@receipts", qr/^lt:v1:\{0\}:receipt:[0-9a-f]{16}$/, 'and that of the last receipt';
     $held->release;
     $request->response;
 
@@ -136,4 +140,30 @@ subtest 'what is read' => sub {
 };
 
 $nginx->finish;
+
+subtest 'what a backlog writes' => sub {
+    $redis->command('FLUSHALL');
+    my $alone = machine( $redis->url, %SITE, store => 'on_error=local' );
+    $began = store_time() - 2000;
+    $redis->stop;
+    is $alone->statuses('/all/gif'), 200, 'a request passes without the store';
+    $redis->start;
+    my @names = sort @NAME{qw(fixed month sliding log)};
+    eventually( sub { join ' ', sort grep { /$ALICE/ } $redis->names }, "@names", 'the names' );
+
+    for my $window ( [ fixed => 0 ], [ sliding => $HOUR ], [ month => 0 ] ) {
+        my ( $name, $overlap ) = @$window;
+        my ( $end,  @counts )  = @{ record($name) };
+        is "@counts", '3 0', "$name: its count, and that of the window before";
+        if ( $name eq 'month' ) { is $end % ( 24 * $HOUR ), 0, 'month: ends at midnight' }
+        else                    { is_ahead( $end, $HOUR, "$name: the end of the window" ) }
+        expires_at( $name => $end + $overlap );
+    }
+    my ( $request, $leaves ) = scores('log');
+    like $request, qr/^\d+$/, 'log: a request is a number';
+    is_ahead( $leaves, $HOUR, 'log: scored with when it leaves' );
+    is_deeply [ grep { $redis->command( PTTL => $_ ) == -1 } $redis->names ], [], 'no key is without an expiry';
+    $alone->finish;
+};
+
 done_testing;

@@ -73,7 +73,7 @@ my %COUNTING = (
     config      => 'limit_traffic_count zone=z; location = / { empty_gif; }',
 );
 
-# Does `$disturb` ten times under load. Returns how many requests passed and were refused, and the store's count.
+# Does `$disturb` ten times under load. Returns how many requests were refused.
 sub disturbed {
     my ($disturb) = @_;
     my $redis     = redis();
@@ -85,21 +85,17 @@ sub disturbed {
         $disturb->($redis);
     }
     my $result = $load->stop;
+    eventually( sub { $redis->count( z => 'key' ) }, total_of( 200, $result ), 'what passed is counted, once' );
     $nginx->finish;
-    return total_of( 200, $result ), total_of( 503, $result ), $redis->count( z => 'key' );
+    return total_of( 503, $result );
 }
 
 sub flushed_scripts {
-    my ( $passed, $refused, $count ) = disturbed( sub { shift->command(qw(SCRIPT FLUSH)) } );
-    is $refused, 0, 'no request notices';
-    return is $count, $passed, 'and each is counted once';
+    return is disturbed( sub { shift->command(qw(SCRIPT FLUSH)) } ), 0, 'no request notices';
 }
 
 sub dropped_connections {
-    my ( $passed, $refused, $count ) = disturbed( sub { shift->command(qw(CLIENT KILL TYPE normal)) } );
-    cmp_ok $refused, '>',  0,       'calls under way fail';
-    cmp_ok $count,   '>=', $passed, 'all that passed are counted';
-    return cmp_ok $count, '<=', $passed + $refused, 'and none twice';
+    return cmp_ok disturbed( sub { shift->command(qw(CLIENT KILL TYPE normal)) } ), '>', 0, 'calls under way fail';
 }
 
 # A worker that finds its connection gone only after the store is back has no outage to report.

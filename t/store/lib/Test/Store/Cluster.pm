@@ -88,7 +88,7 @@ sub key_on {
     return first { _first_owner( $self->slot_of($_) ) == $index } map { ( $stem // 'key' ) . $_ } 1 .. 100;
 }
 
-# Moves a key's slot in the steps of `redis-cli --cluster reshard`, and calls `$between` after each.
+# Moves a key's slot in the steps of `redis-cli --cluster reshard`, and calls `$between` after each but a receipt's.
 sub migrate {
     my ( $self,      $key,    $from, $to, $between ) = @_;
     my ( $slot,      $source, $target ) = ( $self->slot_of($key), map { $self->node($_) } $from, $to );
@@ -98,7 +98,7 @@ sub migrate {
     $between->();
     for my $name ( @{ $source->command( qw(CLUSTER GETKEYSINSLOT), $slot, 100 ) } ) {
         $source->command( MIGRATE => '127.0.0.1', $target->port, $name, 0, 20_000 );
-        $between->();
+        $between->() if $name !~ /:receipt:/;
     }
     $_->command( qw(CLUSTER SETSLOT), $slot, NODE => $target_id ) for $target, grep { $_ != $target } $self->nodes;
     $between->();

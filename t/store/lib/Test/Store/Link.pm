@@ -30,6 +30,9 @@ sub url     { my ($self) = @_; return 'redis://' . $self->address }
 sub cut  { my ($self) = @_; return $self->_command('cut') }
 sub mend { my ($self) = @_; return $self->_command('mend') }
 
+# Until the next `cut`, a connection that carries this word to the server gets no more replies.
+sub drop_replies_from { my ( $self, $word ) = @_; return $self->_command("drop_replies_from $word") }
+
 sub set_round_trip { my ( $self, $seconds ) = @_; return $self->_command("set_round_trip $seconds") }
 
 sub _command {

@@ -20,6 +20,7 @@ my @POLICIES = qw(local allow reject);
 sub _start {
     my (%outage) = @_;
     my ( $http, $config ) = ( 'keepalive_requests 100000000; access_log off; limit_traffic_log_level info;', '' );
+    $http .= 'add_header X-Fallback $limit_traffic_fallback;';
     for my $policy (@POLICIES) {
         $http .=
           "limit_traffic_store $policy $outage{url} timeout=@{[ scaled($outage{timeout} // 6) ]} on_error=$policy;\n";
@@ -49,9 +50,14 @@ sub _wait_for_all_workers {
     return;
 }
 
+sub _responses {
+    my ( $nginx, $policy, $count ) = @_;
+    return map { $nginx->get( "/$policy?limit=5", 'X-Key' => 'k' ) } 1 .. $count;
+}
+
 sub _statuses {
-    my ( $nginx, $policy, $key, $count ) = @_;
-    return join ' ', map { $nginx->get( "/$policy?limit=5", 'X-Key' => $key )->{status} } 1 .. $count;
+    my (@responses) = @_;
+    return join ' ', map { $_->{status} } @responses;
 }
 
 # `break` and `mend` are code, and `reason` is in the log line. With `forgets` the store comes back empty.
@@ -61,23 +67,28 @@ sub survives {
     my $nginx    = _start( url => $store->url, %outage );
     my @workers  = sort $nginx->workers;
     _wait_for_all_workers( $nginx, $store );
-    is _statuses( $nginx, $_, 'k', 2 ), '200 200', "$_: two of five are used" for @POLICIES;
+    is _statuses( _responses( $nginx, $_, 2 ) ), '200 200', "$_: two of five are used" for @POLICIES;
 
     my %traffic = ( path => '/local?limit=1000000000', requests => 1e9, connections => 6, pipeline => 1 );
     my $traffic = $nginx->load(%traffic)->start;
     wait_until( 'the traffic', sub { $store->count( local => 'key' ) > 50 } );
     $outage{break}->();
     $nginx->error_log->wait_for(qr/store "$_" is down \(.*$outage{reason}.*\), so on_error=$_ applies/) for @POLICIES;
-    is _statuses( $nginx, 'local',  'k', 5 ), '200 200 200 503 503', 'local goes on from the last state';
-    is _statuses( $nginx, 'allow',  'k', 5 ), '200 200 200 200 200', 'allow admits all';
-    is _statuses( $nginx, 'reject', 'k', 5 ), '503 503 503 503 503', 'reject refuses all';
+    my %during = map { $_ => [ _responses( $nginx, $_, 5 ) ] } @POLICIES;
+    is _statuses( @{ $during{local} } ), '200 200 200 503 503', 'local goes on from the last state';
+    is _statuses( @{ $during{allow} } ), '200 200 200 200 200', 'allow admits all';
+    is _statuses( @{ $during{reject} } ), '503 503 503 503 503', 'reject refuses all';
 
     $outage{mend}->();
     _wait_for_all_workers( $nginx, $store );
     is_deeply [ keys %{ $traffic->stop->{total} } ], [200], 'the traffic saw no error';
-    my $left = $outage{forgets} ? 5 : 3;
-    is $nginx->admitted( "/$_?limit=5", 'X-Key' => 'k' ), $left, "$_: nothing was written back" for @POLICIES;
     for my $policy (@POLICIES) {
+
+        # A worker whose breaker is not yet open takes `allow` for `local`.
+        my $used = grep { ( $_->{headers}{'x-fallback'} // '' ) eq 'local' } @{ $during{$policy} };
+        $used += 2 if !$outage{forgets};
+        eventually( sub { $store->count( $policy => 'k' ) }, $used, "$policy: the store gets what was charged" );
+        is $nginx->admitted( "/$policy?limit=5", 'X-Key' => 'k' ), 5 - $used, "$policy: and admits the rest";
         my @lines = map { /\[(\w+)\].* is (down|up again)/ } $nginx->error_log->lines("store \"$policy\"");
         is "@lines", 'error down warn up again', "$policy: one line for each change";
     }

@@ -22,7 +22,9 @@ sub new {
 
 sub set_round_trip { my ( $self, $seconds ) = @_; $self->{delay} = $seconds / 2; return }
 
-sub cut { my ($self) = @_; @$self{qw(listener flows)} = ( undef, [] ); return }
+sub cut { my ($self) = @_; @$self{qw(listener fatal_text flows)} = ( undef, undef, [] ); return }
+
+sub drop_replies_from { my ( $self, $text ) = @_; $self->{fatal_text} = $text; return }
 
 sub mend {
     my ($self) = @_;
@@ -75,8 +77,8 @@ sub _accept {
         $socket->blocking(0);
         setsockopt $socket, IPPROTO_TCP, TCP_NODELAY, 1;
     }
-    push @{ $self->{flows} }, map { +{ from => $_->[0], to => $_->[1], queue => [] } } [ $client, $server ],
-      [ $server, $client ];
+    my $replies = { from => $server, to => $client, queue => [] };
+    push @{ $self->{flows} }, { from => $client, to => $server, queue => [], replies => $replies }, $replies;
     return;
 }
 
@@ -85,6 +87,10 @@ sub _receive {
     my $length = sysread $flow->{from}, my ($bytes), $READ_SIZE;
     return if !defined $length && $!{EAGAIN};
     $flow->{has_ended} = !$length;
+    return if $length && $flow->{is_dropped};
+    if ( $length && $flow->{replies} && defined $self->{fatal_text} && index( $bytes, $self->{fatal_text} ) >= 0 ) {
+        $flow->{replies}{is_dropped} = 1;
+    }
     push @{ $flow->{queue} }, [ now() + $self->{delay}, $length ? "$bytes" : '' ];
     return;
 }
