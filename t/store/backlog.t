@@ -153,6 +153,28 @@ sub cluster_node_frozen {
     return outage( store => $cluster, keys => \@keys, break => sub { $node->stall }, mend => sub { $node->resume } );
 }
 
+# The node is out of memory, and so counts as down, until the migration has begun.
+sub slot_migrates {
+    my $cluster = cluster();
+    my ( $key, $node ) = ( $cluster->key_on(0), $cluster->node(0) );
+    my $nginx = billing_machine( $cluster->url, workers => 1 );
+    $nginx->get( '/', 'X-Key' => $key );
+    $node->command(qw(CONFIG SET maxmemory 1));
+    $nginx->error_log->wait_for('store "s" is down');
+    $nginx->get( '/?cost=7', 'X-Key' => $key );
+    my $steps   = 0;
+    my $between = sub {
+        return if $steps++;
+        $node->command(qw(CONFIG SET maxmemory 0));
+        $nginx->error_log->wait_for('store "s" is up again');
+        my $reads = $node->calls('get');
+        wait_until( 'a write-back', sub { $node->calls('get') > $reads } );
+        is $cluster->count( z => $key ), 2, 'the backlog waits';
+    };
+    $cluster->migrate( $key, 0, 1, $between );
+    return agrees_in_time( $cluster, [$key], $nginx );
+}
+
 # One worker, whose key `k` has 2 in the store.
 sub linked_machine {
     my (%options) = @_;
@@ -309,6 +331,7 @@ side_by_side(
     'the reply to a write-back is lost'         => \&lost_write_back_reply,
     'a worker is killed before that reply'      => sub { lost_settlement_reply( 50, 'kills' ) },
     'a worker is killed before its call is run' => \&killed_before_its_settlement_arrives,
+    'a slot migrates'                           => \&slot_migrates,
     'a window ends'                             => \&ended_window,
     'every kind of quota'                       => \&every_kind_of_quota,
     'the backlog is full'                       => \&overflow,
