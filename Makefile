@@ -6,7 +6,8 @@
 #                 NGINX_SOURCE=DIR   its source, if it is not Debian's or Ubuntu's package
 # make install  put that module in nginx's modules directory; takes the same, and DESTDIR
 #                 MODULES_DIR=DIR    that directory, if not the one in `nginx -V`
-# make deb      package it in dist/, for Debian's or Ubuntu's nginx
+# make cli      build dist/limit-traffic, which chooses limits from an access log; needs no nginx
+# make deb      package both in dist/, for Debian's or Ubuntu's nginx
 # make test     every check: lint, test-unit, test-library, test-loom, test-vendored and
 #               test-installed, each of which also runs alone
 #                 TESTS="t/a.t ..."  only these integration tests
@@ -24,11 +25,11 @@
 #                 PROFILES=DIR       keep callgrind's profiles there
 #                 QUICK=1            a fifth of the rounds
 
-.PHONY: demo module install deb test lint test-unit test-library test-loom test-vendored test-installed test-valgrind test-packaging soak fuzz bench clean
+.PHONY: demo module install cli deb test lint test-unit test-library test-loom test-vendored test-installed test-valgrind test-packaging soak fuzz bench clean
 # The builds share one target directory, and the tests measure time.
 .NOTPARALLEL:
 
-demo module install deb test-packaging lint fuzz bench:
+demo module install cli deb test-packaging lint fuzz bench:
 	@scripts/$@.sh
 
 test:

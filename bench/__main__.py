@@ -34,6 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--nginx", type=existing_file, required=True, help="the nginx binary")
     parser.add_argument("--module", type=existing_file, required=True, help="built for that nginx")
+    parser.add_argument("--cli", type=existing_file, help="limit-traffic, for the table replay")
     parser.add_argument("--lua", type=lua_library, help="a copy of lua-resty-limit-traffic")
     parser.add_argument("--profiles", type=Path, help="a directory to keep callgrind's profiles in")
     parser.add_argument("--quick", action="store_true", help="a fifth of the rounds")
@@ -43,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     given = parse_arguments()
-    setup = Setup(given.nginx, given.module, given.lua, given.profiles, given.quick)
+    setup = Setup(given.nginx, given.module, given.cli, given.lua, given.profiles, given.quick)
     # Unwinding stops the servers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -77,6 +77,7 @@ class Setup:
 
     nginx: Path
     module: Path
+    cli: Path | None
     lua_library: Path | None
     profiles: Path | None
     quick: bool

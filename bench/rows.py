@@ -14,6 +14,7 @@ from .tables.llm import LLM
 from .tables.memory import MEMORY
 from .tables.networks import NETWORKS
 from .tables.queue import QUEUE
+from .tables.replay import REPLAY
 from .tables.rules import RULES, SWAP
 from .tables.store import STORE
 from .tables.workers import WORKERS
@@ -36,6 +37,7 @@ TABLES = (
     NETWORKS,
     LLM,
     BANDWIDTH,
+    REPLAY,
     CORE,
 )
 

@@ -4,15 +4,16 @@
 # shellcheck source=lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
 
-need_packages python3 valgrind wrk redis-server haproxy openssl curl libnginx-mod-http-js
+need_packages python3 valgrind wrk redis-server haproxy openssl curl goaccess time libnginx-mod-http-js
 if [[ -n ${MODULE:-} ]]; then
     find_nginx
     module=$MODULE
 else
     build_installed
 fi
+build_cli
 
-options=(--nginx "$nginx" --module "$module")
+options=(--nginx "$nginx" --module "$module" --cli "$cli")
 [[ -z ${LUA_LIMIT:-} ]] || options+=(--lua "$LUA_LIMIT")
 [[ -z ${PROFILES:-} ]] || options+=(--profiles "$PROFILES")
 [[ ${QUICK:-0} == 0 ]] || options+=(--quick)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Packages the module for Debian's or Ubuntu's nginx, from packaging/debian.
+# Packages the module and the command-line tool for Debian's or Ubuntu's nginx, from packaging/debian.
 
 # shellcheck source=lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
@@ -15,6 +15,7 @@ fi
 need_packages python3
 # Also installs nginx-dev, and debhelper with it.
 build_installed
+build_cli
 
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml | tr - '~')
 maintainer="${DEBFULLNAME:-Local build} <${DEBEMAIL:-nobody@example.invalid}>"
@@ -22,7 +23,7 @@ maintainer="${DEBFULLNAME:-Local build} <${DEBEMAIL:-nobody@example.invalid}>"
 # Debhelper writes in, around and above its directory, so it gets one of its own.
 rm -rf build/deb
 mkdir -p "$stage"
-cp -R packaging/debian README.md docs monitoring nginx-conf "$module" "$stage"
+cp -R packaging/debian README.md docs monitoring nginx-conf "$module" "$cli" "$stage"
 python3 scripts/licenses.py copyright >"$stage/debian/copyright"
 control=$(<packaging/debian/control)
 echo "${control/@MAINTAINER@/"$maintainer"}" >"$stage/debian/control"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Starts nginx with nginx-conf/demo.conf, sends it requests and shows what became of them.
+# Then it replays the access log.
 # With KEEP=1, traffic then flows until Ctrl-C.
 
 # shellcheck source=lib/common.sh
@@ -82,14 +83,15 @@ keep_traffic_flowing() {
         visit 31 $((8 + RANDOM % 8)) '/plans?plan=pro&user=acme'
         visit 32 $((2 + RANDOM % 3)) '/plans?plan=free&user=hobby'
         visit 33 $((RANDOM % 3)) "/plans?plan=free&user=trial-$((RANDOM % 3))"
-        # Every refusal is logged, and this may run for days.
-        ((second % 600)) || : >"$prefix/error.log"
+        # This may run for days.
+        ((second % 600)) || : >"$prefix/error.log" >"$prefix/access.log"
         sleep 1
     done
 }
 
 need_packages curl
 build_vendored build/vendored
+build_cli
 start_nginx
 say "nginx $(nginx_version) is listening on 127.0.0.1:$port with nginx-conf/demo.conf"
 
@@ -102,6 +104,9 @@ for zone in rate busy quota; do
     grep "limiting .* zone \"$zone\"" "$prefix/error.log" | tail -n 1 |
         sed 's/.* \(limiting .*\), client.*/  \1/'
 done
+
+printf '\nThe access log, replayed without nginx:\n  dist/limit-traffic replay -c nginx.conf access.log\n\n'
+(cd "$prefix" && "$cli" replay -c nginx.conf access.log) | sed 's/^./  &/'
 
 printf '\nStatus page: %s/limits/\n' "$site"
 if ((${KEEP:-0})); then

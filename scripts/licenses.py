@@ -22,6 +22,7 @@ ALLOWED = {
     "Zlib",
 }
 
+PACKAGED = ("--package=ngx_http_limit_traffic_module", "--package=limit-traffic")
 NOTICE_FILE = re.compile(r"licen[cs]e|copying|copyright|notice|authors", re.IGNORECASE)
 APACHE_TERMS = re.compile(
     r" *Apache License\s+Version 2\.0, January 2004.*?END OF TERMS AND CONDITIONS", re.DOTALL
@@ -29,8 +30,9 @@ APACHE_TERMS = re.compile(
 APACHE_POINTER = "The Apache License 2.0 is in /usr/share/common-licenses/Apache-2.0."
 NOT_FROM_CRATES = """\
 The module is compiled with nginx's headers (BSD-2-Clause; see
-/usr/share/doc/nginx/copyright), and holds parts of Rust's standard library
-(MIT OR Apache-2.0, copyright The Rust Project Developers) and these crates:
+/usr/share/doc/nginx/copyright). It and limit-traffic hold parts of Rust's
+standard library (MIT OR Apache-2.0, copyright The Rust Project Developers)
+and these crates:
 """
 
 
@@ -104,7 +106,7 @@ def notices(crate: Crate) -> list[str]:
 def print_copyright() -> None:
     print("ngx_http_limit_traffic_module", Path("LICENSE").read_text(), NOT_FROM_CRATES, sep="\n\n")
     holders: dict[str, list[str]] = {}
-    for crate in dependencies("--no-default-features", "--edges=normal,no-proc-macro"):
+    for crate in dependencies(*PACKAGED, "--no-default-features", "--edges=normal,no-proc-macro"):
         print(f"  {crate.title}: {crate.license}")
         for text in dict.fromkeys(notices(crate)):
             holders.setdefault(text, []).append(crate.title)

@@ -29,6 +29,8 @@ test_package() {
         die "the package does not enable the module."
     grep -q nginx-sys "$scratch"/deb/usr/share/doc/*/copyright ||
         die "the copyright file does not list the crates."
+    "$scratch/deb/usr/bin/limit-traffic" check nginx-conf/demo-rules.json user plan >/dev/null ||
+        die "the package has no limit-traffic that works."
     lintian --fail-on error "${packages[0]}"
     limits_traffic "$scratch/deb/usr/lib/nginx/modules"
 }

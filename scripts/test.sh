@@ -23,8 +23,8 @@ prove_over() {
 
 # Tests whose result depends on neither the nginx nor the protocol.
 single_run_tests() {
-    find t -mindepth 2 -name '*.t' ! -path 't/lib/*' ! -path 't/vendored/*' ! -path 't/soak/*' |
-        sort
+    find t -mindepth 2 -name '*.t' ! -path 't/lib/*' ! -path 't/vendored/*' ! -path 't/soak/*' \
+        ! -path 't/cli/*' | sort
 }
 
 need_harness() {
@@ -39,7 +39,9 @@ selection=(--workspace --exclude limit-traffic-bench --features panic-test)
 # With overflow checks and debug assertions. The installed suite tests the build that users get.
 build_for_tests() {
     # The examples bring in the dev-dependencies, as the unit tests do.
-    profile=dev build_vendored build/panic-test "${selection[@]}" --lib --examples
+    profile=dev build_vendored build/panic-test "${selection[@]}" --lib --bins --examples
+    TEST_NGINX_CLI=$(executable_in build/panic-test/cargo.json)
+    export TEST_NGINX_CLI
 }
 
 # The tests mostly wait, so more of them than cores run at once.
@@ -54,7 +56,7 @@ case ${1:-} in
     vendored)
         need_harness
         build_for_tests
-        prove_over HTTP/1.1 t/*.t t/vendored/*.t
+        prove_over HTTP/1.1 t/cli/*.t t/*.t t/vendored/*.t
         prove_over HTTP/2 t/*.t t/vendored/*.t
         ;;
     installed)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Builds the module. Both builds share cargo's target directory, so each copies its result out.
+# Builds the module and the command-line tool. The builds share cargo's target directory, so each copies its result out.
 
 readonly module_file=ngx_http_limit_traffic_module.so
 
@@ -61,8 +61,25 @@ build_installed() {
     sha256sum <"$nginx" >build/installed/nginx.sha256
 }
 
+# executable_in REPORT: prints where cargo's report says that the command-line tool is.
+executable_in() {
+    sed -n 's|.*"executable":"\([^"]*/limit-traffic\)".*|\1|p' "$1"
+}
+
+# Builds into dist/, and sets `cli`.
+build_cli() {
+    need_cargo
+    need_packages build-essential
+    say "Building limit-traffic"
+    mkdir -p build dist
+    cargo build --release --locked --message-format=json-render-diagnostics --package limit-traffic >build/cli.json
+    cli=$PWD/dist/limit-traffic
+    copy_readable "$(executable_in build/cli.json)" "$cli"
+    chmod 755 "$cli"
+}
+
 module_sources() {
-    find .cargo Cargo.toml Cargo.lock build.rs src crates/*/src -type f
+    find .cargo Cargo.toml Cargo.lock build.rs src crates/*/src -type f ! -path 'crates/cli/*'
     # A crate's manifest, its build script, and what that reads.
     find crates -mindepth 2 -maxdepth 2 -type f
 }

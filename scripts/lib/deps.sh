@@ -52,6 +52,7 @@ has_package() {
         perl) has_command prove ;;
         prometheus) has_command promtool ;;
         python3-venv) python3 -c 'import ensurepip, venv' &>/dev/null ;;
+        time) [[ -x /usr/bin/time ]] ;;
         tzdata) [[ -f /usr/share/zoneinfo/Europe/Berlin ]] ;;
         redis-server) has_command "${TEST_REDIS_SERVER:-redis-server}" ;;
         *) has_command "$1" ;;

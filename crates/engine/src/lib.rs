@@ -40,7 +40,7 @@ pub use host::{Attempt, Host, RequestId};
 pub use limit_traffic_scan::{BadBody, Edit, RequestHead};
 pub use pacer::{Pace, Pacer};
 pub use plan::Plan;
-pub use report::{Answer, Cause, Report, Variable};
+pub use report::{Answer, Cause, Finding, Footprint, Report, Variable, status_name};
 pub use runtime::{Runtime, TICK};
 pub use session::{Progress, Session};
 pub use store_client::{OnAnswers, StoreClient, start_redis_client};

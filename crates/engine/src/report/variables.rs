@@ -163,7 +163,8 @@ fn is_of_zone(check: &RequestCheck<'_>, name: &str) -> bool {
     fit_for_variable(&check.zone().config.name).eq(name.chars())
 }
 
-fn status_name(status: Status) -> &'static str {
+/// The status as `$limit_traffic_status` has it.
+pub fn status_name(status: Status) -> &'static str {
     match status {
         Status::Passed => "PASSED",
         Status::Delayed => "DELAYED",

@@ -8,10 +8,11 @@ use warnings;
 use Exporter 'import';
 use File::Spec;
 
-our @EXPORT_OK = qw(nginx_binary nginx_version module_path stream_module_path use_http2 use_valgrind time_scale);
+our @EXPORT_OK = qw(nginx_binary nginx_version module_path cli_path stream_module_path use_http2 use_valgrind time_scale);
 
 sub nginx_binary { return _required_file('TEST_NGINX_BINARY') }
 sub module_path  { return _required_file('TEST_NGINX_MODULE') }
+sub cli_path     { return _required_file('TEST_NGINX_CLI') }
 sub use_http2    { return $ENV{TEST_NGINX_USE_HTTP2}    ? 1 : 0 }
 sub use_valgrind { return $ENV{TEST_NGINX_USE_VALGRIND} ? 1 : 0 }
 sub time_scale   { return use_valgrind() ? 10 : 1 }
