@@ -14,7 +14,7 @@
 # make soak     mixed load through 100 worker kills and 100 reloads, on the nginx of `make module`
 #                 ROUNDS=100         that many of each
 # make test-valgrind   the integration tests with the vendored nginx under valgrind; takes TESTS
-# make test-packaging   try `make deb`, `make install` and --add-dynamic-module, within build/
+# make test-packaging   try `make deb`, `make install`, --add-dynamic-module and `cargo install`
 # make fuzz     run every fuzzer; needs nightly Rust and cargo-fuzz
 #                 FUZZ_SECONDS=30    that long each
 #                 FUZZERS="NAME ..." only these

@@ -35,6 +35,16 @@ test_package() {
     limits_traffic "$scratch/deb/usr/lib/nginx/modules"
 }
 
+# From elsewhere, so that this project's flags for the compiler are not found.
+test_cargo_install() (
+    say "cargo install, of the last commit"
+    cd /
+    cargo install --quiet --debug --git "file://$project" --root "$scratch/cargo" limit-traffic
+    echo '::1 - - [01/May/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 1' >"$scratch/access.log"
+    "$scratch/cargo/bin/limit-traffic" suggest "$scratch/access.log" |
+        "$scratch/cargo/bin/limit-traffic" replay -c - "$scratch/access.log" | grep 'It saw 1 client'
+)
+
 test_configure() (
     say "--add-module"
     cp -RL "$debian_source" "$scratch/nginx"
@@ -63,3 +73,4 @@ mkdir -p "$scratch"
 test_package
 test_make_install
 test_configure
+test_cargo_install

@@ -23,8 +23,10 @@ pub fn shown(bytes: &[u8]) -> String {
 /// A key. One that `has_binary_address` and is just as long is shown as that address.
 pub fn shown_key(key: &[u8], has_binary_address: bool) -> String {
     let address = <[u8; 4]>::try_from(key).map(IpAddr::from).or(<[u8; 16]>::try_from(key).map(IpAddr::from));
+    // A `map` may give some clients a token in place of their address.
+    let is_token = key.len() > 4 && key.iter().all(u8::is_ascii_graphic);
     match address {
-        Ok(address) if has_binary_address => address.to_string(),
+        Ok(address) if has_binary_address && !is_token => address.to_string(),
         _ if has_binary_address => shown(key.escape_ascii().to_string().as_bytes()),
         _ => shown(key),
     }

@@ -3,8 +3,10 @@
 //! the crate: any of its items may change in any release.
 
 pub mod clock;
+mod private_table;
 mod process;
 mod state_file;
 
+pub use private_table::private_table;
 pub use process::{is_dead, random_secret, this_process, with_signals_blocked};
 pub use state_file::{StateFile, StateFileError};

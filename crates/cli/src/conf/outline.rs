@@ -87,6 +87,31 @@ impl Outline {
         &self.scopes[0]
     }
 
+    /// Whether `text` has `$binary_remote_addr`, itself or by way of `map` and `set`.
+    pub fn may_give_binary_address(&self, text: &Word) -> bool {
+        let all = self.scopes.iter().flat_map(|scope| &scope.directives);
+        let all = all.flat_map(|directive| [directive].into_iter().chain(&directive.block));
+        let mut values: Vec<(&Word, &Word)> = Vec::new();
+        for directive in all {
+            match (&*directive.name, &directive.arguments[..]) {
+                (b"set", [name, value]) => values.push((name, value)),
+                (b"map", [_, name]) => {
+                    values.extend(directive.block.iter().flat_map(|it| &it.arguments).map(|it| (name, it)))
+                }
+                _ => {}
+            }
+        }
+        let mut sources = vec![text];
+        while let Some(source) = sources.pop() {
+            if source.has_variable("binary_remote_addr") {
+                return true;
+            }
+            let is_used = |name: &Word| source.has_variable(name.to_string().trim_start_matches('$'));
+            sources.extend(values.extract_if(.., |(name, _)| is_used(name)).map(|(_, value)| value));
+        }
+        false
+    }
+
     /// The scopes directly within the one with this index.
     pub fn children(&self, parent: usize) -> impl Iterator<Item = (usize, &Scope)> {
         self.inside(parent).filter(move |(_, scope)| scope.parent == Some(parent))

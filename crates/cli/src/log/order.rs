@@ -1,6 +1,7 @@
 //! Putting requests in order of arrival. A log has them in the order in which they ended.
 
 use std::collections::BTreeMap;
+use std::hint::black_box;
 use std::rc::Rc;
 
 use limit_traffic_core::Nanos;
@@ -76,6 +77,8 @@ impl<I: Interpreter> Order<I> {
             }
             // Logs with and without fractions of a second may be mixed.
             requests.sort_by_key(|request| request.nanos);
+            // They were parsed long ago, on another core. Read in one go, they come to this one's cache side by side.
+            black_box(requests.iter().map(|it| it.batch.entries[it.index as usize].service).max());
             for Waiting { batch, index, nanos, is_whole_second, .. } in &requests {
                 let time = start + Nanos((*nanos).into());
                 let time_at_once = if *is_whole_second { start } else { time };

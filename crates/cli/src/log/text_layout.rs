@@ -77,7 +77,7 @@ impl TextLayout {
     /// Notes in `fields` where each value lies in `line[within]`. `None` if the text has another layout.
     pub fn split(&self, line: &[u8], within: Span, fields: &mut [Span]) -> Option<()> {
         let (text, mut at) = (within.of(line), self.start.len());
-        text.starts_with(&self.start).then_some(())?;
+        begins_with(text, &self.start).then_some(())?;
         for (index, part) in self.parts.iter().enumerate() {
             let rest = &text[at..];
             let length = match &part.end[..] {
@@ -96,17 +96,23 @@ impl TextLayout {
         loop {
             at = match end[0] {
                 b'"' if self.is_escaped => find_closing_quote(text, at)?,
-                first => at + memchr(first, text.get(at..)?)?,
+                // Values outside quotes are too short for `memchr` to pay.
+                first => at + text.get(at..)?.iter().position(|byte| *byte == first)?,
             };
             // A variable with a value for each upstream or proxy has ", " or " : " between them.
             let is_in_list = end[0] == b' '
                 && (text[..at].ends_with(b",") || text[at..].starts_with(b" : ") || text[..at].ends_with(b" :"));
-            if text[at..].starts_with(end) && !is_in_list {
+            if begins_with(&text[at..], end) && !is_in_list {
                 return Some(at);
             }
             at += 1;
         }
     }
+}
+
+/// `starts_with` calls `memcmp`, which for a few bytes, and above all for none, takes far longer than this.
+fn begins_with(text: &[u8], start: &[u8]) -> bool {
+    text.len() >= start.len() && text.iter().zip(start).all(|(one, other)| one == other)
 }
 
 fn begins_with_slash(variable: &str) -> bool {

@@ -61,7 +61,8 @@ pub struct PeakRecords {
 }
 
 impl PeakRecords {
-    pub fn keep(&mut self, hash: u64, records: u64, now: Nanos, until: Nanos) {
+    /// Returns whether it remembers `hash` from before.
+    pub fn keep(&mut self, hash: u64, records: u64, now: Nanos, until: Nanos) -> bool {
         let Self { sample, leaving, live, second, .. } = self;
         *second = now.0 / Nanos::SECOND.0;
         while let Some(gone) = leaving.first_entry().filter(|first| first.key() < second) {
@@ -76,13 +77,14 @@ impl PeakRecords {
                 (*count, *live) = (*count - records, *live - records);
             }
         };
-        let Some(entry) = sample.entry(hash, &mut take_out) else { return };
-        let new = ((until.0 / Nanos::SECOND.0).max(entry.0), records);
+        let Some(entry) = sample.entry(hash, &mut take_out) else { return false };
+        let (new, is_known) = (((until.0 / Nanos::SECOND.0).max(entry.0), records), entry.1 > 0);
         if new != *entry {
             take_out(std::mem::replace(entry, new));
             *leaving.entry(new.0).or_default() += records;
             *live += records;
             self.peak = self.peak.max(*live << sample.halvings);
         }
+        is_known
     }
 }

@@ -56,7 +56,10 @@ pub fn run(arguments: &Replay, out: &mut impl Write) -> Result<()> {
     let replayed: BTreeSet<usize> = replayed.map(|limit| limits.config.limits[limit.directive].zone).collect();
     let of_zone = |index: usize| {
         let worst_case = needs_worst_case.then(|| at_once.tally.counts(index));
-        (zones[index].name.to_string(), report::ZoneReport { worst_case, ..spread.tally.report(index, &zones[index]) })
+        (
+            zones[index].name.to_string(),
+            report::ZoneReport { worst_case, ..spread.tally.report(index, &zones[index], &outline) },
+        )
     };
     let zones = replayed.into_iter().map(of_zone).collect();
     let report =

@@ -10,6 +10,7 @@ use super::clients::{Distinct, PeakRecords};
 use super::request::LoggedRequest;
 use super::verdicts::Verdicts;
 use super::worst_hit::{Blow, WorstHit};
+use crate::conf::Outline;
 use crate::log::Batch;
 use crate::report::{Counts, Timeline, ZoneReport};
 use crate::site::Router;
@@ -85,9 +86,9 @@ impl Tally {
     }
 
     /// Takes out the figures of the zone with this index.
-    pub fn report(&mut self, index: usize, config: &ZoneConfig) -> ZoneReport {
+    pub fn report(&mut self, index: usize, config: &ZoneConfig, outline: &Outline) -> ZoneReport {
         let zone = std::mem::take(&mut self.zones[index]);
-        let has_binary_address = config.spec.key().is_some_and(|key| key.text.has_variable("binary_remote_addr"));
+        let has_binary_address = config.spec.key().is_some_and(|key| outline.may_give_binary_address(&key.text));
         ZoneReport {
             kind: config.spec.kind().name(),
             key: config.spec.key().map(|key| key.text.to_string()),
@@ -128,11 +129,13 @@ impl ZoneTally {
 
     /// Without `logged`, the request has been counted among the key's blows already.
     fn keep_details(&mut self, finding: &Finding<'_>, logged: Option<&Logged>, now: Nanos, service: Nanos) {
-        self.clients.add(finding.key.bits());
         self.longest_delay = self.longest_delay.max(finding.wait);
-        if let Some(footprint) = finding.footprint {
+        let is_known = finding.footprint.is_some_and(|footprint| {
             let lifetime = if footprint.lifetime == Nanos::ZERO { service } else { footprint.lifetime };
-            self.records.keep(footprint.id, footprint.records, now, now + lifetime);
+            self.records.keep(footprint.id, footprint.records, now, now + lifetime)
+        });
+        if !is_known {
+            self.clients.add(finding.key.bits());
         }
         if let Some(Logged { batch, index, .. }) = logged.filter(|_| finding.status != Status::Passed) {
             let (agent, target) =

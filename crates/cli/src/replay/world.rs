@@ -7,8 +7,9 @@ use std::{fmt, io};
 use anyhow::{Context, Result};
 use limit_traffic_config::{LogLevel, StoreConfig};
 use limit_traffic_core::internal::Workers;
-use limit_traffic_core::{Clock, Nanos, Table};
+use limit_traffic_core::{Clock, Nanos};
 use limit_traffic_engine::{Engine, Plan, Runtime, StoreClient, ZoneMemory};
+use limit_traffic_system::private_table;
 
 use crate::limits::Limits;
 
@@ -112,7 +113,7 @@ impl World {
         let engine = Engine::new(Rc::clone(&limits.config), runtime.clone())?;
         for (index, zone) in limits.config.zones.iter().enumerate() {
             let memory =
-                ZoneMemory { table: &|_| Table::new(zone.size, SECRET).ok(), is_reused: false, is_test: false };
+                ZoneMemory { table: &|_| private_table(zone.size, SECRET).ok(), is_reused: false, is_test: false };
             engine
                 .open_zone(index, &memory, None)
                 .with_context(|| format!("zone \"{}\" in {}", zone.name, zone.position))?;

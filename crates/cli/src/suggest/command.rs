@@ -56,8 +56,8 @@ pub fn run(arguments: &Suggest, out: &mut impl Write) -> Result<()> {
         clients: &clients,
         readings: &readings,
     };
-    let (comments, directives) =
-        advice.lines(|client| shown_key(&texts[client], key.has_variable("binary_remote_addr")));
+    let has_binary_address = outline.may_give_binary_address(&key);
+    let (comments, directives) = advice.lines(|client| shown_key(&texts[client], has_binary_address));
     let notes = [outline.notes, log.notes(arguments.logs.lookahead)].concat();
     let comments = [vec![log.headline()], notes, vec![String::new()], comments].concat().join("\n");
     comments.lines().try_for_each(|line| writeln!(out, "{}", format!("# {line}").trim_end()))?;

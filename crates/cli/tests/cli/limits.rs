@@ -24,6 +24,13 @@ fn a_rate_delays_and_refuses() {
 }
 
 #[test]
+fn an_address_is_shown_as_one_after_a_map() {
+    let limits = "map $uri $inner { default $binary_remote_addr; } map $uri $key { default $inner; /a $key; }
+        limit_req_zone $key zone=z:1m rate=1r/s; limit_req zone=z;";
+    assert_eq!(replay(limits, &[(0, 0), (0, 0)]).report()["zones"]["z"]["worst_hit"][0]["key"], "10.0.0.1");
+}
+
+#[test]
 fn requests_count_in_order_of_arrival() {
     let limits = "limit_conn_zone $remote_addr zone=z:1m; limit_conn z 1;";
     assert_eq!(replay(limits, &[(100, 50), (900, 0), (0, 1000), (1001, 5)]).verdicts(), "RRPP");
