@@ -144,12 +144,11 @@ impl Report {
     /// The sentences that open it.
     pub fn introduction(&self) -> Vec<String> {
         let (Counts { delayed, rejected, .. }, all) = (self.total, self.log.requests);
-        let outcome = format!(
-            "The limits refuse {} of them, and delay {}. {} met no limit.",
-            with_share(rejected, all),
-            with_share(delayed, all),
-            number(all - self.total.requests())
-        );
+        let (rejected, delayed) = (with_share(rejected, all), with_share(delayed, all));
+        let outcome = match all - self.total.requests() {
+            0 => format!("The limits refuse {rejected} and delay {delayed}."),
+            free => format!("The limits refuse {rejected} and delay {delayed}. No limit applies to {}.", number(free)),
+        };
         let seconds = "The log has only whole seconds. So each second's requests are spread evenly, and as the worst case come all at once.";
         let has_worst_case = self.zones.iter().any(|(_, zone)| zone.worst_case.is_some());
         [self.log.headline(), outcome].into_iter().chain(has_worst_case.then(|| seconds.into())).collect()
