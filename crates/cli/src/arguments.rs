@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use limit_traffic_core::{Period, Rate};
 
@@ -48,7 +49,7 @@ pub struct Logs {
     /// Access logs, plain or gzipped, in any order; standard input if there is none, or for "-"
     #[arg(value_name = "LOG")]
     pub files: Vec<PathBuf>,
-    /// The name of a log_format, or its text [default: what fits of combined, common, JSON and the configuration's]
+    /// The name of a log_format, or its text [default: what fits of combined, vhost_combined, common, JSON and the configuration's]
     #[arg(long, value_name = "NAME|TEXT")]
     pub format: Option<String>,
     /// How far lines may be out of order, and so the longest request that is put where it arrived
@@ -83,7 +84,7 @@ pub struct Suggest {
     #[arg(long, value_name = "TEXT", default_value = "$binary_remote_addr")]
     pub key: String,
     /// Looks only at the requests whose path starts so
-    #[arg(long, value_name = "PREFIX")]
+    #[arg(long, value_name = "PREFIX", value_parser = NonEmptyStringValueParser::new())]
     pub path: Option<String>,
     /// The rate to print directives for [default: the lowest that needs a modest burst]
     #[arg(long, value_parser = rate_as_written)]

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use limit_traffic_config::{Block, Builder, Config, ConfigError, Directive, Level, Location, Word};
 
 use super::loader::{Place, Warnings};
@@ -24,6 +24,12 @@ pub struct Limits {
 
 impl Limits {
     pub fn read(outline: &Outline) -> Result<Self> {
+        let conditions = outline.scopes.iter().flat_map(|scope| scope.named("if"));
+        if let Some(Directive { name, position, .. }) =
+            conditions.flat_map(|it| &it.block).find(|it| ours(it).is_some())
+        {
+            bail!("\"{name}\" directive is not allowed here in {position}");
+        }
         Self::build(outline).map_err(|error| anyhow!("{error}"))
     }
 

@@ -1,6 +1,7 @@
 //! Which format the logs have.
 
 use std::cmp::Reverse;
+use std::net::IpAddr;
 
 use anyhow::{Result, bail};
 
@@ -12,8 +13,8 @@ use crate::text::shown;
 
 /// The format that `--format` names, or else the one that fits the `sample` of lines best.
 pub fn choose(wanted: Option<&str>, outline: &Outline, sample: &[&[u8]]) -> Result<Format> {
-    let [combined, common] = Format::built_in();
-    let mut formats: Vec<_> = [combined].into_iter().chain(declared(outline)).chain([common]).collect();
+    let [combined, with_host, common] = Format::built_in();
+    let mut formats: Vec<_> = [combined].into_iter().chain(declared(outline)).chain([with_host, common]).collect();
     let names = formats.iter().map(|format| &*format.name).collect::<Vec<_>>().join(", ");
     let by_names = sample.iter().find_map(|line| JsonLayout::format_of(line));
     formats.extend(by_names.map(|text| Format::new("json", text.as_bytes(), true)));
@@ -43,17 +44,27 @@ fn declared(outline: &Outline) -> impl Iterator<Item = Format> {
 
 /// Of the formats that most lines have, the one that tells the most.
 fn best_fit(formats: Vec<Format>, sample: &[&[u8]]) -> Result<Format> {
-    let fits = |format: &Format| {
-        let mut reader = LineReader::new(format);
-        sample.iter().filter(|line| matches!(reader.read(line), Ok(_) | Err(Flaw::NoRequest))).count()
+    // A user's name may have spaces, so only the address shows that `combined` has a host before it.
+    let score = |format: Format| {
+        let (mut reader, client) = (LineReader::new(&format), format.field("remote_addr"));
+        let is_address = |text: &[u8]| str::from_utf8(text).is_ok_and(|text| text.parse::<IpAddr>().is_ok());
+        let (mut count, mut has_addresses) = (0, false);
+        for line in sample {
+            let line = reader.read(line);
+            count += usize::from(matches!(line, Ok(_) | Err(Flaw::NoRequest)));
+            has_addresses |= line.is_ok_and(|line| client.is_none_or(|field| is_address(line.field(field))));
+        }
+        (count, has_addresses, format)
     };
-    let scored: Vec<_> = formats.into_iter().map(|format| (fits(&format), format)).collect();
-    let most = scored.iter().map(|(count, _)| *count).max().unwrap_or(0);
+    let scored: Vec<_> = formats.into_iter().map(score).collect();
+    let most = scored.iter().map(|(count, ..)| *count).max().unwrap_or(0);
     if let Some(first) = sample.first().filter(|_| most == 0) {
         bail!("the log is in no known format, so name its log_format with --format. It begins: {}", shown(first));
     }
     // `common` fits whatever begins as it does, and so would win by a single line that is cut short.
-    let good = scored.into_iter().filter(|(count, _)| 2 * count >= most);
-    let rank = |(count, format): &(usize, Format)| Reverse((format.name != "common", *count, format.fields.len()));
-    good.min_by_key(rank).map(|(_, format)| format).ok_or_else(|| anyhow::anyhow!("there is no format to try"))
+    let good = scored.into_iter().filter(|(count, ..)| 2 * count >= most);
+    let rank = |(count, has_addresses, format): &(usize, bool, Format)| {
+        Reverse((*has_addresses, format.name != "common", *count, format.fields.len()))
+    };
+    good.min_by_key(rank).map(|(.., format)| format).ok_or_else(|| anyhow::anyhow!("there is no format to try"))
 }

@@ -46,9 +46,11 @@ impl Format {
         Self::with(name, fields, is_escaped, layout)
     }
 
-    /// `combined` and `common`. Many formats are one of these with more at the end, which is passed over.
-    pub fn built_in() -> [Self; 2] {
-        [("combined", format!(r#"{COMMON} "$http_referer" "$http_user_agent""#)), ("common", COMMON.into())].map(
+    /// `combined`, Apache's `vhost_combined`, and `common`. Many formats are one of these with more at the end, which is
+    /// passed over.
+    pub fn built_in() -> [Self; 3] {
+        let combined = format!(r#"{COMMON} "$http_referer" "$http_user_agent""#);
+        [("combined", &*combined), ("vhost_combined", &format!("$http_host {combined}")), ("common", COMMON)].map(
             |(name, text)| {
                 let mut fields = Vec::new();
                 let layout = Layout::Text(TextLayout::new(text.as_bytes(), &mut fields, true, true));

@@ -68,14 +68,17 @@ impl<'f> LineReader<'f> {
         self.format.split(text, &mut self.fields).ok_or(Flaw::OtherFormat)?;
         let (known, fields) = (&self.format.known, &self.fields);
         let span = |field: Option<usize>| field.map_or(Span::default(), |field| fields[field]);
-        let seconds = |field| parse_seconds(span(field).of(text)).unwrap_or_default();
+        let seconds = |field| match span(field).of(text) {
+            b"" | b"-" => Ok(Nanos::ZERO),
+            text => parse_seconds(text).ok_or(Flaw::BadTime),
+        };
         let moment = self.times.read(span(known.time).of(text)).ok_or(Flaw::BadTime)?;
         let (method, target, protocol) = match known.request {
             Some(request) => split_request(text, fields[request]).ok_or(Flaw::NoRequest)?,
             None => (span(known.method), span(known.target), Span::default()),
         };
         let target = if self.format.has_paths() { from_path_on(text, target).ok_or(Flaw::NoRequest)? } else { target };
-        let (duration, delay, agent) = (seconds(known.request_time), seconds(known.delay), span(known.agent));
+        let (duration, delay, agent) = (seconds(known.request_time)?, seconds(known.delay)?, span(known.agent));
         Ok(Line { text, fields, moment, duration, delay, method, target, protocol, agent })
     }
 }

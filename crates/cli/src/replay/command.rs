@@ -107,6 +107,9 @@ fn prepare(
         notes.push("The configuration has no limits. \"limit-traffic suggest\" proposes some.".into());
     } else {
         notes.extend(servers.note.clone());
+        let unmerged = outline.scopes.iter().flat_map(|scope| scope.named("merge_slashes"));
+        let unmerged = unmerged.filter(|directive| directive.arguments.iter().any(|word| word.is("off")));
+        notes.extend(unmerged.map(|it| format!("The \"merge_slashes off\" in {} is not followed.", it.position)));
         notes.extend(notes_on_redirects(outline, &limits.config, &limits.locations));
     }
     Ok((Router::new(outline, limits, &inputs, (servers, compiler), notes)?, not_replayed))

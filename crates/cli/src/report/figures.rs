@@ -107,6 +107,9 @@ impl ZoneReport {
 
     /// Its clients, its longest delay and the size that it needs, in sentences.
     pub fn remarks(&self) -> String {
+        if self.clients == 0 {
+            return "No request came to its limits with a key that is not empty.".into();
+        }
         let clients =
             format!("{}{}", if self.clients_are_exact { "" } else { "about " }, counted(self.clients, "client"));
         let delay =

@@ -1,6 +1,6 @@
 //! Internal redirects, which depend on files and on replies that a log does not show.
 
-use limit_traffic_config::{Config, Location, ZoneKind};
+use limit_traffic_config::{Config, Directive, Location, ZoneKind};
 
 use crate::conf::{Outline, ScopeKind};
 
@@ -10,7 +10,7 @@ pub fn notes_on_redirects(outline: &Outline, config: &Config, locations: &[Locat
     let note = |(server, _)| {
         let mut scopes = outline.inside(server);
         scopes.find_map(|(from, scope)| {
-            let directive = scope.named("try_files").find(|it| it.arguments.last().is_some_and(|last| !last.starts_with(b"=")))?;
+            let directive = scope.directives.iter().find(|it| may_redirect(it))?;
             // Each kind applies to a request only once.
             let is_new = |kind: ZoneKind| kinds(from).all(|met| met != kind);
             let may_be_target = |kind: &ScopeKind| match (kind, directive.arguments.last()) {
@@ -20,10 +20,15 @@ pub fn notes_on_redirects(outline: &Outline, config: &Config, locations: &[Locat
             };
             let (_, target) = outline.inside(server).find(|(to, it)| may_be_target(&it.kind) && kinds(*to).any(is_new))?;
             Some(format!(
-                "The \"try_files\" in {} is not followed. It may send more requests to limits such as those of the location in {}.",
-                directive.position, target.position
+                "The \"{}\" in {} is not followed. It may send more requests to limits such as those of the location in {}.",
+                directive.name, directive.position, target.position
             ))
         })
     };
     outline.children(0).filter_map(note).collect()
+}
+
+fn may_redirect(directive: &Directive) -> bool {
+    let is_status = directive.arguments.last().is_some_and(|last| last.starts_with(b"="));
+    !is_status && ["try_files", "index", "error_page"].iter().any(|name| directive.name.is(name))
 }

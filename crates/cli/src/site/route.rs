@@ -117,11 +117,11 @@ impl Router {
         let server = self.servers.find(request);
         let place = self.places[server].as_ref()?;
         (request.server_name, request.address_prefix) = (&place.server_name, place.address_prefix);
-        let mut ending = place.script.run(request);
+        let (as_sent, mut ending) = (request.uri, place.script.run(request));
         for _ in 0..MOST_LOCATIONS {
             (ending != Ending::Answered).then_some(())?;
             let scope = self.locations.as_ref().map_or(Some(server), |locations| locations.find(server, request))?;
-            let place = self.places[scope].as_ref().filter(|place| !place.is_internal || ending == Ending::Moved)?;
+            let place = self.places[scope].as_ref().filter(|place| !place.is_internal || request.uri != as_sent)?;
             request.address_prefix = place.address_prefix;
             visit(request, scope, place, Stage::Rewrite);
             ending = if scope == server { Ending::Stays } else { place.script.run(request) };

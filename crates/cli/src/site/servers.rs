@@ -43,6 +43,7 @@ impl Servers {
         own_limits: impl Fn(usize) -> usize,
     ) -> Result<Self> {
         let servers: Vec<_> = outline.children(0).collect();
+        given.inspect(|name| ["host", "http_host"].iter().for_each(|variable| compiler.assume(variable, name)));
         let logged = ["host", "http_host", "server_name"].into_iter().find(|name| logs(name));
         let host = match (given, logged.and_then(|name| compiler.variable(name).ok())) {
             (Some(name), _) => HostName::Given(name.into()),

@@ -19,7 +19,23 @@ use crate::variables::{Compiler, Resolver};
 const LADDER: [&str; 11] =
     ["6r/m", "15r/m", "30r/m", "1r/s", "2r/s", "5r/s", "10r/s", "20r/s", "50r/s", "100r/s", "500r/s"];
 
+fn check_that_directives_can_be_printed(Suggest { key, rate, stock, .. }: &Suggest) -> Result<()> {
+    let is_stocks =
+        |rate: &str| rate.strip_suffix("r/s").or(rate.strip_suffix("r/m")).is_some_and(|it| it.parse::<u64>().is_ok());
+    match rate {
+        _ if !key.contains('$') => {
+            bail!("the key \"{key}\" has no variable, so all clients would be one; in a shell, quote it as '$name'")
+        }
+        _ if *stock && key.contains("limit_traffic_") => bail!("stock nginx does not have the variable in \"{key}\""),
+        Some((rate, _)) if *stock && !is_stocks(rate) => {
+            bail!("stock nginx takes a whole number of r/s or r/m, and not {rate}")
+        }
+        _ => Ok(()),
+    }
+}
+
 pub fn run(arguments: &Suggest, out: &mut impl Write) -> Result<()> {
+    check_that_directives_can_be_printed(arguments)?;
     let outline = arguments.config.as_deref().map_or_else(|| Ok(Outline::empty()), Outline::load)?;
     let mut logs = OpenLogs::open(&arguments.logs, &outline)?;
     let (mut compiler, key) = (Compiler::new(&outline, &logs.format, false), Word::new(&arguments.key));

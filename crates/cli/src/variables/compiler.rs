@@ -76,13 +76,20 @@ impl<'a> Compiler<'a> {
         self.known.insert(name.into(), Ok(index));
         let logged = || format.field(name).map(Source::Field);
         let source = match self.definitions.get(name).cloned() {
+            _ if matches!(name, "uri" | "document_uri" | "args" | "query_string") => self.derived(name),
             Some(definitions) => self.defined(name, &definitions).or_else(|gap| logged().ok_or(gap)),
-            None if matches!(name, "uri" | "document_uri" | "args" | "query_string") => self.derived(name),
             None => logged().map_or_else(|| self.derived(name), Ok),
         };
         let known = source.map(|source| self.sources[index] = source).map(|()| index);
         self.known.insert(name.into(), known.clone());
         known
+    }
+
+    /// Gives a variable one value for all requests, whatever the log has.
+    pub fn assume(&mut self, name: &str, value: &str) {
+        let index = self.slot(name);
+        self.sources[index] = Source::Constant(value.into());
+        self.known.insert(name.into(), Ok(index));
     }
 
     /// Whether the variable takes what `set` gives it. If not, that could not be worked out, and the log has its value.
@@ -95,6 +102,7 @@ impl<'a> Compiler<'a> {
         for (directive, condition) in definitions {
             let Directive { name: setter, position, arguments, .. } = directive;
             match &**setter {
+                b"map" | b"split_clients" | b"set" if arguments.len() != 2 => return Err(Gap::malformed(directive)),
                 b"map" => source = Source::Map(Box::new(Map::new(directive, self)?)),
                 b"geo" => source = Source::Geo(Box::new(Geo::new(directive, self)?)),
                 b"split_clients" => source = Source::SplitClients(SplitClients::new(directive, self)?),

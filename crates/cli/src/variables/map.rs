@@ -27,8 +27,12 @@ impl Map {
             has_hostnames: has("hostnames"),
             is_volatile: has("volatile"),
         };
-        for line in &directive.block {
-            let [value] = &line.arguments[..] else { continue };
+        for line in directive
+            .block
+            .iter()
+            .filter(|line| !line.name.is("hostnames") && !line.name.is("volatile") || !line.arguments.is_empty())
+        {
+            let [value] = &line.arguments[..] else { return Err(Gap::malformed(line)) };
             let (value, index) = (resolver.template(value)?, map.values.len());
             let mut pattern = |text, ignores_case| Pattern::new(text, ignores_case, &line.position, resolver);
             match &*line.name {

@@ -95,7 +95,10 @@ impl<'a> Request<'a> {
     }
 
     pub fn set(&mut self, variable: usize, value: Span) {
-        self.scratch.cache[variable] = Some(value);
+        match self.variables.sources[variable] {
+            Source::Args => self.arguments = value,
+            _ => self.scratch.cache[variable] = Some(value),
+        }
     }
 
     pub fn evaluate(&mut self, template: &Template) -> Span {
@@ -151,6 +154,7 @@ impl<'a> Request<'a> {
         match source {
             Source::Field(field) => self.keep_logged(line.field(*field)),
             Source::Assigned => Span::default(),
+            Source::Constant(value) => self.keep(value),
             Source::Method => self.keep(line.method.of(line.text)),
             Source::Protocol => self.keep(line.protocol.of(line.text)),
             Source::RequestUri => self.request_uri,

@@ -9,6 +9,7 @@ pub enum Source {
     Field(usize),
     /// It is empty until `set` or a named capture gives it a value.
     Assigned,
+    Constant(Vec<u8>),
     Method,
     Protocol,
     RequestUri,

@@ -1,10 +1,16 @@
 //! Text with variables, ready to be evaluated.
 
-use limit_traffic_config::Word;
+use limit_traffic_config::{Directive, Word};
 
 /// Why something cannot be worked out from the log, as the end of a sentence.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Gap(pub String);
+
+impl Gap {
+    pub fn malformed(directive: &Directive) -> Self {
+        Self(format!("\"{}\" in {} has a wrong number of arguments", directive.name, directive.position))
+    }
+}
 
 pub enum Part {
     Text(Vec<u8>),

@@ -59,6 +59,44 @@ fn a_server_that_only_redirects_is_not_taken_for_the_site() {
 }
 
 #[test]
+fn variables_change_as_in_nginx() {
+    let cases = [
+        ("$arg_k", "location /b { set $args k=1; }", "PR"),
+        ("$args", "location /other { set $args k=1; }", "PP"),
+        ("$range", "geo $range { ranges; 10.0.0.1-10.0.0.1 ''; 10.0.0.0-10.0.0.255 x; }", "PR"),
+        ("$uri", "server { rewrite ^ /inner break; location /inner { internal; } }", "PR"),
+    ];
+    for (key, more, verdicts) in cases {
+        let limits = format!("{TIMED} limit_req_zone {key} zone=z:1m rate=1r/m; limit_req zone=z; {more}");
+        assert_eq!(Files::new(&limits, log(&["/a?k=1", "/b?k=2"])).verdicts(), verdicts, "{more}");
+    }
+    let by_host = format!("{TIMED} limit_req_zone $host zone=z:1m rate=1r/m; limit_req zone=z;");
+    let report = Files::new(&by_host, log(&["/", "/"])).report_of("--server a.test access.log");
+    assert_eq!(report["zones"]["z"]["worst_hit"][0]["key"], "a.test");
+}
+
+#[test]
+fn a_limit_that_sees_nothing_has_a_reason() {
+    let script = r"location ~ \.php$ { limit_req zone=z; }";
+    let cases = [
+        (format!("{ZONE} server {{ index index.php; {script} }}"), "The \"index\" in nginx.conf:1 is not followed"),
+        (format!("{ZONE} server {{ error_page 404 = /a.php; {script} }}"), "The \"error_page\" in nginx.conf:1"),
+        (format!("{ZONE} merge_slashes off; {script}"), "\"merge_slashes off\" in nginx.conf:1 is not followed"),
+        (format!("{ZONE} {script}"), "No request came to its limits"),
+        (
+            "map $uri $k { default a b; } limit_req_zone $k zone=z:1m rate=1r/m; limit_req zone=z;".into(),
+            "\"default\" in nginx.conf:1 has a wrong number of arguments",
+        ),
+    ];
+    for (limits, reason) in cases {
+        assert_has(
+            Files::new(&format!("{TIMED}{limits}"), log(&["/"])).output("replay -c nginx.conf access.log"),
+            reason,
+        );
+    }
+}
+
+#[test]
 fn a_mistake_has_its_file_and_line() {
     let deep = "location / {".repeat(200);
     let cases = [
@@ -68,6 +106,7 @@ fn a_mistake_has_its_file_and_line() {
         ("include nginx.conf;", "include one another in nginx.conf:1"),
         (&deep, "more than 100 nested blocks"),
         ("\nlimit_req_zone $uri zone=z:1m rate=fast;", "in nginx.conf:2"),
+        ("server { if ($uri) {\nlimit_req zone=z; } }", "\"limit_req\" directive is not allowed here in nginx.conf:2"),
         ("\n\nlimit_req zone=missing;", "\"missing\" in nginx.conf:3"),
         ("limit_traffic_rules_zone zone=r:1m file=no.json { a $uri; }", "cannot read no.json"),
     ];

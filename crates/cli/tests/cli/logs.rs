@@ -109,7 +109,11 @@ fn changing_offsets() {
 #[test]
 fn other_formats() {
     let log = text(combined(&clean()));
-    for log in [log.replace(" \"-\" \"curl\"", ""), log.replace("\"\n", "\" \"10.9.9.9\" rt=0.1\n")] {
+    for log in [
+        log.replace(" \"-\" \"curl\"", ""),
+        log.replace("10.0.0.", "example.com:443 10.0.0."),
+        log.replace("\"\n", "\" \"10.9.9.9\" rt=0.1\n"),
+    ] {
         assert_reads_as_clean(Files::new(LIMITS, log).report(), 0);
     }
     let line = |(number, Request { client, time, path, .. }): (usize, Request)| match number % 2 {
@@ -174,9 +178,10 @@ fn a_huge_line_is_skipped() {
 
 #[test]
 fn files_joined_in_the_wrong_order_are_not_misread() {
-    let parts: Vec<_> = clean().chunks(3000).map(combined).collect();
-    let files = Files::new(LIMITS, [&parts[1][..], &parts[0]].concat());
-    assert_has(&files.report_of("--lookahead 1s access.log")["skipped_lines"][0]["reason"], "name each file by itself");
+    let mut requests = clean();
+    requests.rotate_left(1000);
+    let files = Files::new(LIMITS, combined(&requests));
+    assert_has(&files.report()["skipped_lines"][0]["reason"], "name each file by itself");
     assert_reads_as_clean(files.report_of("--lookahead 10m access.log"), 0);
 }
 

@@ -63,3 +63,11 @@ fn a_key_must_be_in_the_log() {
     assert_has(files.error("suggest --key $remote_user access.log"), "no request with a value of $remote_user");
     assert_has(files.error("suggest --path /none access.log"), "starts with /none");
 }
+
+#[test]
+fn it_prints_nothing_that_would_not_work() {
+    let files = Files::new("", "");
+    assert_has(files.error("suggest --key remote_addr access.log"), "has no variable");
+    assert_has(files.error("suggest --stock --key $limit_traffic_addr access.log"), "does not have the variable");
+    assert_has(files.error("suggest --stock --rate 1r/h access.log"), "and not 1r/h");
+}

@@ -16,7 +16,7 @@ fn the_status_tells_a_mistake_from_a_bad_file() {
         assert_eq!(files.run(line).status, 2, "{line}");
     }
     assert_has(files.error("suggest missing.log"), "cannot read missing.log");
-    assert_has(files.error("suggest --format main access.log"), "one of these names: combined, common");
+    assert_has(files.error("suggest --format main access.log"), "one of these names: combined, vhost_combined, common");
     assert_has(files.error("suggest --format $remote_addr access.log"), "has no time");
 }
 
