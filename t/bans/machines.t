@@ -167,7 +167,7 @@ sub in_a_cluster {
     return map { $_->($cluster->url) } \&networks, \&values_are_shared;
 }
 
-# Machines of different releases share a store, so this must stay as docs/clusters.md gives it.
+# Machines of different releases share a store, so this must stay as docs/formats.md gives it.
 sub key_format {
     my $redis = redis();
     my $nginx = start($redis->url);

@@ -1,4 +1,4 @@
-# Every ```nginx block of README.md and docs/*.md passes nginx -t. Each stands alone, with its own zones.
+# Every ```nginx block of README.md and docs/ passes nginx -t. Each stands alone, with its own zones.
 #
 # - A block with `http {`, `stream {` or `load_module` in the first column is a main level. It gets any missing `events`.
 # - Any other is the inside of `http`. Its lines from the first `location` in the first column on go into a server.
@@ -60,7 +60,7 @@ sub loads {
 }
 
 my $blocks = 0;
-for my $path ("$ROOT/README.md", glob "$ROOT/docs/*.md") {
+for my $path ("$ROOT/README.md", glob "$ROOT/docs/{,reference/}*.md") {
     my $page = read_file($path);
     while ($page =~ /^( *)```nginx\n(.*?)^\1```$/msg) {
         my ($indent, $block, $line) = ($1, $2, 1 + substr($page, 0, $-[0]) =~ tr/\n//);

@@ -1,4 +1,4 @@
-# docs/directives.md has every directive, parameter and variable that the source knows.
+# docs/reference/ has every directive, parameter and variable that the source knows.
 
 use strict;
 use warnings;
@@ -28,7 +28,7 @@ sub has_all {
     return;
 }
 
-my $page   = read_file("$ROOT/docs/directives.md");
+my $page   = join '', map { read_file($_) } glob "$ROOT/docs/reference/*.md";
 my $syntax = join '', $page =~ /^    Syntax: (.*(?:\n {5,}.*)*\n)    Default: \S.*\n    Context: \S/mg;
 my $code   = join "\n", $syntax, $page =~ s/^```.*?^```$//msgr =~ /`([^`\n]+)`/g;
 my ($module, $config) = map { source_of($_) } 'crates/config/src', 'crates/config/src/read';
@@ -38,6 +38,13 @@ has_all(
     [ $module =~ /\bc"(limit_traffic_\w+)"/g ],
     sub { $syntax =~ /^ +$_[0]\b/m },
 );
+
+my $index = read_file("$ROOT/docs/directives.md");
+for my $section (grep { /^limit_traffic_/ } split /^#+ /m, $page) {
+    my ($name) = $section =~ /^(\w+)/;
+    like $section, qr/\A.*\n\n[A-Z].*?^```nginx\n.*?^    Syntax:/ms, "$name has its purpose, an example, and then its syntax";
+    like $index,   qr/#$name\)/,                                      'and is in the index';
+}
 
 # Names with `=`, the flags listed beside them, and the words that values are compared with.
 my @parameters = (

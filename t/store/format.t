@@ -1,4 +1,4 @@
-# Format v1, as docs/clusters.md gives it. Machines of different releases share a store, so this must stay.
+# Format v1, as docs/formats.md gives it. Machines of different releases share a store, so this must stay.
 
 use strict;
 use warnings;

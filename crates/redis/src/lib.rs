@@ -1,5 +1,5 @@
 //! Limits that machines share through Redis or Valkey. Only the nginx module uses this crate, and
-//! its items may change in any release. What it stores may not: `docs/clusters.md` has the format.
+//! its items may change in any release. What it stores may not: `docs/formats.md` has the format.
 //!
 //! A [`Client`] lives on an event loop that must not block. It gathers [`Op`]s into script calls,
 //! which a thread of its own sends, and runs their callbacks back on the loop.

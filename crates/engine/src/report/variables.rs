@@ -14,7 +14,7 @@ use crate::decision::Decision;
 use crate::host::Host;
 use crate::turn::Turn;
 
-/// What a variable tells. `docs/directives.md` describes each.
+/// What a variable tells. `docs/reference/reports.md` describes each.
 #[derive(Clone)]
 #[allow(missing_docs)]
 pub enum Variable {

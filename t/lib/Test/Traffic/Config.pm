@@ -107,7 +107,7 @@ sub _from_file {
     for my $old (sort keys %$replace) {
         $text =~ s/\Q$old\E/$replace->{$old}/g or croak "\"$old\" is not in $options->{conf_file}";
     }
-    $text =~ s/^\s*(?:load_module|user|pid|daemon|error_log)\s[^;]*;//mg;
+    $text =~ s/^\s*(?:load_module|user|pid|daemon|error_log)\s[^;\$]*;//mg;
 
     for my $written ($text =~ /\blisten\s+(?:\S+:)?(\d+)[\s;]/g) {
         my $address = '127.0.0.1:' . $server->port($written);

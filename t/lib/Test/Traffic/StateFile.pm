@@ -1,6 +1,6 @@
 package Test::Traffic::StateFile;
 
-# Reads and edits a state file that no nginx has open. docs/state.md has the format.
+# Reads and edits a state file that no nginx has open. docs/formats.md has the format.
 
 use strict;
 use warnings;
