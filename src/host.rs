@@ -4,38 +4,18 @@ use std::fmt;
 use std::net::IpAddr;
 
 use limit_traffic_config::{Expression, Location, LogLevel};
-use limit_traffic_core::{Clock, Nanos};
+use limit_traffic_core::Nanos;
 use limit_traffic_engine::{Attempt, Host, NoMemory, RequestId};
 use limit_traffic_nginx::{Pool, Request, UpstreamTry};
 
 use crate::address;
 use crate::conf::{Compiled, OurModule};
-use crate::runtime::{WorkerRuntime, nginx_level};
+use crate::runtime::{impl_copy_and_clock, nginx_level};
 use crate::variables::Variable;
 
 pub struct HttpHost<'r, M>(pub Request<'r, M>);
 
-impl<M> Clone for HttpHost<'_, M> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<M> Copy for HttpHost<'_, M> {}
-
-impl<M> Clock for HttpHost<'_, M> {
-    fn now(&self) -> Nanos {
-        WorkerRuntime(self.0.event_loop()).now()
-    }
-
-    fn recent(&self) -> Nanos {
-        WorkerRuntime(self.0.event_loop()).recent()
-    }
-
-    fn unix(&self) -> Nanos {
-        WorkerRuntime(self.0.event_loop()).unix()
-    }
-}
+impl_copy_and_clock!(HttpHost);
 
 impl<'r, M: OurModule> Host<'r> for HttpHost<'r, M> {
     type Arena = Pool<'r>;

@@ -26,6 +26,34 @@ impl Clock for WorkerRuntime {
     }
 }
 
+/// Makes a host `Copy`, which `derive` would do only if its module type were, and gives it its worker's clock.
+macro_rules! impl_copy_and_clock {
+    ($host:ident) => {
+        impl<M> Clone for $host<'_, M> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<M> Copy for $host<'_, M> {}
+
+        impl<M: limit_traffic_nginx::Module> limit_traffic_core::Clock for $host<'_, M> {
+            fn now(&self) -> limit_traffic_core::Nanos {
+                $crate::runtime::WorkerRuntime(self.0.event_loop()).now()
+            }
+
+            fn recent(&self) -> limit_traffic_core::Nanos {
+                $crate::runtime::WorkerRuntime(self.0.event_loop()).recent()
+            }
+
+            fn unix(&self) -> limit_traffic_core::Nanos {
+                $crate::runtime::WorkerRuntime(self.0.event_loop()).unix()
+            }
+        }
+    };
+}
+pub(crate) use impl_copy_and_clock;
+
 impl Workers for WorkerRuntime {
     fn wake(&self, address: u64) {
         self.0.wake_peer(address);

@@ -21,7 +21,7 @@ pub enum Variable {
 }
 
 impl Variable {
-    /// One such as `limit_traffic_addr_24_56`. There are 4,257 of these, so only those in use are added.
+    /// A variable such as `limit_traffic_addr_24_56`. There are 4,257 of these, so only those in use are added.
     fn address_named(name: &[u8]) -> Option<Result<Self, ConfError>> {
         let form = "the prefix lengths for IPv4 (0 to 32) and IPv6 (0 to 128), as in \"$limit_traffic_addr_24_56\"";
         let unknown =
@@ -30,7 +30,7 @@ impl Variable {
         name.starts_with(b"limit_traffic_addr_").then(address)
     }
 
-    /// One that is added only if the configuration names it. `of_zones` are the zones' own, by their names.
+    /// A variable that is added only if the configuration names it. `of_zones` are the zones' own, by their names.
     pub fn on_demand(name: &[u8], of_zones: &ZoneVariables) -> Option<Result<Self, ConfError>> {
         let of_zone = str::from_utf8(name).ok().and_then(|name| of_zones.get(name));
         of_zone.map(|variable| Ok(Self::Report(variable.clone()))).or_else(|| Self::address_named(name))

@@ -3,7 +3,7 @@
 use std::iter;
 use std::ptr;
 
-use nginx_sys::ngx_pool_cleanup_add;
+use nginx_sys::{ngx_pool_cleanup_add, ngx_pool_t};
 
 use crate::error::NoMemory;
 use crate::module::Cleanup;
@@ -28,10 +28,20 @@ impl<M> Request<'_, M> {
 
     /// What has been attached under `mark` to this request and its relatives, newest first.
     pub(crate) fn attachments<T>(self, mark: Cleanup) -> impl Iterator<Item = *mut T> {
-        // SAFETY: cleanups form a list in the pool. The pointer to that is cleared when the request is freed.
-        let first = unsafe { (*self.0).pool.as_ref().and_then(|pool| pool.cleanup.as_ref()).copied() };
-        // SAFETY: as above.
-        let cleanups = iter::successors(first, |cleanup| unsafe { cleanup.next.as_ref().copied() });
-        cleanups.filter(move |it| it.handler.is_some_and(|it| ptr::fn_addr_eq(it, mark))).map(|it| it.data.cast())
+        // SAFETY: the pointer to the pool is cleared when the request is freed.
+        unsafe { attachments_in((*self.0).pool, mark) }
     }
+}
+
+/// The data of the pool's cleanups whose handler is `mark`, newest first.
+///
+/// # Safety
+///
+/// `pool` must be null, or outlive the iterator.
+pub(crate) unsafe fn attachments_in<T>(pool: *mut ngx_pool_t, mark: Cleanup) -> impl Iterator<Item = *mut T> {
+    // SAFETY: cleanups form a list in the pool.
+    let first = unsafe { pool.as_ref().and_then(|pool| pool.cleanup.as_ref()).copied() };
+    // SAFETY: as above.
+    let cleanups = iter::successors(first, |cleanup| unsafe { cleanup.next.as_ref().copied() });
+    cleanups.filter(move |it| it.handler.is_some_and(|it| ptr::fn_addr_eq(it, mark))).map(|it| it.data.cast())
 }

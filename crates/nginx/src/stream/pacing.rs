@@ -3,7 +3,7 @@
 //! Unlike a request's, the write event is left as it is: its timer is `proxy_timeout`.
 
 use std::ffi::c_void;
-use std::{iter, mem, ptr};
+use std::mem;
 
 use nginx_sys::{
     ngx_chain_t, ngx_connection_t, ngx_event_t, ngx_pool_cleanup_add, ngx_post_event, ngx_posted_events,
@@ -12,6 +12,7 @@ use nginx_sys::{
 
 use super::bindings::ngx_stream_session_t;
 use super::session::Stream;
+use crate::attachment::attachments_in;
 use crate::bit_fields::BitFields;
 use crate::error::NoMemory;
 use crate::event_loop::{EventLoop, stop_timer};
@@ -51,9 +52,8 @@ pub fn install<M: Module>(stream: Stream<'_, M>) -> Result<(), NoMemory> {
 ///
 /// The connection must be open.
 unsafe fn find(connection: *mut ngx_connection_t) -> Option<*mut Paced> {
-    // SAFETY: cleanups form a list in the pool, newest first.
-    let mut cleanups = unsafe { iter::successors((*(*connection).pool).cleanup.as_ref(), |it| it.next.as_ref()) };
-    cleanups.find(|it| it.handler.is_some_and(|it| ptr::fn_addr_eq(it, MARK))).map(|it| it.data.cast())
+    // SAFETY: an open connection has its pool.
+    unsafe { attachments_in((*connection).pool, MARK) }.next()
 }
 
 unsafe extern "C" fn send<M: Module>(

@@ -45,7 +45,7 @@ pub(super) struct Context<'r, M: Module> {
     /// It ends a wait.
     pub wake: ngx_event_t,
     pub parked: parked::Entry,
-    /// Those of the connection's read and write events, which are replaced during a wait.
+    /// The handlers of the connection's read and write events, which are replaced during a wait.
     pub handlers: [ngx_event_handler_pt; 2],
 }
 
