@@ -1,4 +1,4 @@
-# What takes many seconds to show, side by side: conn slots as leases, bans, and a long stall.
+# What takes many seconds to show, side by side: renewals of conn slots, bans, and a long stall.
 
 use strict;
 use warnings;

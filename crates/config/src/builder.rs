@@ -12,7 +12,7 @@ pub struct Builder {
 /// The points in a request's or a session's life at which a block's directives have something to do.
 #[derive(Default)]
 pub struct Needs {
-    /// Those in which some limit is decided.
+    /// The phases in which some limit is decided.
     pub phases: Vec<Stage>,
     /// Some response is paced.
     pub pacing: bool,

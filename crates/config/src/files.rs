@@ -1,4 +1,4 @@
-//! Telling whether two paths name one file.
+//! Keeping two zones from sharing a state file, by whichever paths they name it.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
@@ -11,11 +11,6 @@ type FileId = (u64, u64);
 
 fn file_id(path: &Path) -> Option<FileId> {
     path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
-}
-
-/// Whether the paths are equal, or are links to one file.
-pub fn is_same_file(one: &Path, other: &Path) -> bool {
-    one == other || file_id(one).is_some_and(|id| Some(id) == file_id(other))
 }
 
 /// The path with its links followed, so that a new file replaces the target and not the link.

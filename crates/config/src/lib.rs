@@ -23,7 +23,6 @@ mod word;
 pub use builder::{Builder, Needs};
 pub use directive::{Block, Context, Directive};
 pub use error::ConfigError;
-pub use files::{is_same_file, real_path};
 pub use level::Level;
 pub use loader::{Loader, Reviewer};
 pub use model::*;

@@ -67,6 +67,7 @@ mod adaptive;
 mod backlog;
 mod ban;
 mod bandwidth;
+mod cached_refusal;
 mod check;
 mod combine;
 mod decidable;
@@ -138,7 +139,7 @@ pub mod internal {
     pub use crate::queue::{
         Arrival, Occupancy, Order, Place, Position, Queues, Transaction, TransactionalMemory, TurnedAway, Workers,
     };
-    pub use crate::stats::{Counters, Directory, Label, Labels, Tally, TextCell, Top};
+    pub use crate::stats::{Counters, Directory, Label, Labels, Tally, TextBuffer, Top};
     pub use crate::sync::SWAP_IS_INLINE;
     pub use crate::table::Census;
     pub use crate::time_zones::{TimeZones, load_time_zone};

@@ -58,7 +58,7 @@ mod model {
     use loom::sync::Mutex;
     use std::sync::atomic::Ordering;
 
-    /// loom has no 128-bit atomic. Slots are only used with `SeqCst`, which a mutex models.
+    /// loom has no 128-bit atomic. A table's cells are only used with `SeqCst`, which a mutex models.
     #[derive(Default)]
     pub(crate) struct AtomicU128(Mutex<u128>);
 

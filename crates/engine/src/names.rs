@@ -15,7 +15,7 @@ pub fn spelling<'r>(zone: &ZoneConfig, text: &'r [u8], arena: impl Arena<'r>) ->
     Ok(trimmed(folded.into_slice()))
 }
 
-/// The same, away from the request path.
+/// Like [`spelling`], but it allocates, and so is not for the request path.
 pub fn owned_spelling(zone: &ZoneConfig, text: Vec<u8>) -> Vec<u8> {
     let mut folded = Vec::new();
     if zone.normalizes && fold(&text, &mut folded).is_ok() { trimmed(&folded).into() } else { text }

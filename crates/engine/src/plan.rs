@@ -49,7 +49,7 @@ pub(crate) struct StagePlan {
     pub entries: Box<[PlanEntry]>,
     pub plain: Option<PlainStage>,
     pub headers: Headers,
-    /// Even a request that is not refused gets some of them.
+    /// Some of `headers` are sent even if the request is not refused.
     pub has_headers: bool,
     /// Some backend may have to be waited for.
     pub may_wait: bool,
@@ -74,7 +74,7 @@ pub(crate) struct PlainStage {
     pub first: PlainLimit,
     pub others: Box<[PlainLimit]>,
     /// A pass needs nothing done later: no header, statistic, settling or release.
-    pub has_no_sequel: bool,
+    pub needs_no_follow_up: bool,
     /// The unions of the entries' fields of these names.
     pub stage_bits: StageSet,
     pub ends: StageSet,
@@ -102,10 +102,10 @@ impl Plan {
         let mut queued: Vec<_> = entries.extract_if(.., |entry| entry.queued().is_some()).collect();
         // Bans come first and by themselves, so that no other zone hears of a banned client. Peeks follow the other
         // limits, and so see what those have charged.
-        for role in [(true, false), (false, false), (false, true)] {
+        for (is_ban, peeks) in [(true, false), (false, false), (false, true)] {
             for stage in Stage::ALL {
                 let belongs = |entry: &mut PlanEntry| {
-                    entry.directive.config.stage == stage && (entry.is_ban(), entry.peeks()) == role
+                    entry.directive.config.stage == stage && entry.is_ban() == is_ban && entry.peeks() == peeks
                 };
                 let entries: Box<[_]> = entries.extract_if(.., belongs).collect();
                 if !entries.is_empty() {
@@ -113,7 +113,8 @@ impl Plan {
                 }
             }
         }
-        // These come last, and the one that may wait first among them, so that no slot is held during another wait.
+        // Limits with `queue=` or `max=auto` come last, and of these the one with `queue=` comes first. So no request
+        // holds one of their slots while it waits for another limit.
         queued.sort_by_key(|entry| !entry.directive.config.has_queue());
         for entry in queued {
             phases[entry.directive.config.stage as usize].push(StagePlan::new([entry].into(), location.headers));
@@ -191,7 +192,7 @@ impl PlainStage {
             key_group: first.key_group,
             first: plain(first)?,
             others: others.iter().map(plain).collect::<Option<_>>()?,
-            has_no_sequel: !(stage.has_headers || stage.reports_passes || stage.settles || stage.holds_slots),
+            needs_no_follow_up: !(stage.has_headers || stage.reports_passes || stage.settles || stage.holds_slots),
             stage_bits: union(|settings| settings.stage_bit),
             ends: union(|settings| settings.ends),
         })

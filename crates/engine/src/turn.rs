@@ -16,14 +16,15 @@ use crate::plan::PlanEntry;
 use crate::runtime::Runtime;
 use crate::zone::ZoneQueues;
 
-/// A request that finds the slots taken by others than its queue looks again after these pauses, doubling between them.
+/// A request that is called may find all slots held elsewhere, such as on another machine. It then looks again after a
+/// pause, which doubles from the shortest to the longest.
 const SHORTEST_PAUSE: Nanos = Nanos::from_millis(2);
 const LONGEST_PAUSE: Nanos = Nanos::from_millis(40);
 
 /// The statuses by which an upstream, or nginx for it, says that it has too much to do.
 const OVERLOADED: [u16; 4] = [429, 502, 503, 504];
 
-/// Whose turn it is, and at what.
+/// The request that a turn belongs to, and the limit at which it wants a slot.
 pub struct Seeker<'r> {
     pub request: RequestId,
     pub entry: &'r PlanEntry,
@@ -149,7 +150,7 @@ impl<'r> Turn<'r> {
         self.look_again_at.set(Some(now + pause));
     }
 
-    /// If its pause after [`put_back`](Self::put_back) is over, has the queue call the next waiter, which it may be.
+    /// If its pause after [`put_back`](Self::put_back) is over, has the queue call the next waiter: maybe this one.
     pub fn end_pause(&self, now: Nanos) {
         if self.look_again_at.get().is_some_and(|moment| moment <= now) {
             self.look_again_at.set(None);

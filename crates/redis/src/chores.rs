@@ -1,4 +1,4 @@
-//! Upkeep that comes due by the thousand: renewals of slots, and refunds of leases.
+//! Upkeep that comes due by the thousand: renewals of conn slots, and refunds of leases.
 //!
 //! Sent all at once, it would make the requests behind it late. So it is spread over a short time. Its
 //! pace depends on the clock alone, never on answers, so it keeps up at any round trip.

@@ -56,18 +56,18 @@ impl Name {
     }
 }
 
-/// A key that belongs to a whole zone. All of one zone lie in one slot.
+/// A key that belongs to a whole zone. All of one zone lie in one hash slot.
 pub(crate) fn zone_key(prefix: &[u8], zone: &[u8], purpose: &str) -> Vec<u8> {
     [prefix, VERSION, format!("{{{}}}:{purpose}:", Digest::of(zone)).as_bytes(), zone].concat()
 }
 
-/// The receipt of a call. In a cluster it lies in the slot of the `digest` that the call is about.
+/// The receipt of a call. In a cluster it lies in the hash slot of the `digest` that the call is about.
 pub(crate) fn receipt_key(prefix: &[u8], digest: Option<Digest>, call: u64) -> Vec<u8> {
     let tag = digest.map_or_else(|| "0".into(), |digest| digest.to_string());
     [prefix, VERSION, format!("{{{tag}}}:receipt:{call:016x}").as_bytes()].concat()
 }
 
-/// A key that health checks write. `tag` moves it to another slot.
+/// A key that health checks write. `tag` moves it to another hash slot.
 pub(crate) fn probe_key(prefix: &[u8], tag: u32) -> Vec<u8> {
     [prefix, VERSION, format!("{{{tag}}}:probe").as_bytes()].concat()
 }

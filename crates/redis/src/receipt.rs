@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use limit_traffic_core::Nanos;
-use redis::cluster_routing::Slot;
+use redis::cluster_routing::Slot as HashSlot;
 
 /// A refund or surcharge whose sender may still hear of it must be this old before another process corrects it.
 pub const CORRECT_AFTER: Nanos = Nanos::from_secs(2);
@@ -16,7 +16,7 @@ pub(crate) const SURELY_UNCORRECTED: Duration = Duration::from_secs(1);
 
 /// The longest outage after which the store still knows whether a call ran.
 const LIFE: Nanos = Nanos::from_secs(86_400);
-/// In a cluster only a call to the same slot can delete a receipt, so each worker leaves one in every slot.
+/// In a cluster only a call to the same hash slot can delete a receipt, so each worker leaves one in each.
 const LIFE_IN_CLUSTER: Nanos = Nanos::from_secs(3600);
 /// Lua can pass only so many arguments on.
 const MOST_DELETED_AT_ONCE: usize = 1024;
@@ -65,8 +65,8 @@ pub struct Correction {
 /// One process's receipts that are no longer needed.
 pub(crate) struct Receipts {
     is_cluster: bool,
-    /// By the slot that they lie in. A store that is no cluster has just one.
-    confirmed: HashMap<Option<Slot>, Vec<Vec<u8>>>,
+    /// By the hash slot that they lie in. A store that is no cluster has just one.
+    confirmed: HashMap<Option<HashSlot>, Vec<Vec<u8>>>,
 }
 
 impl Receipts {
@@ -78,8 +78,8 @@ impl Receipts {
     pub fn arguments(&mut self, key: Option<&[u8]>) -> Vec<Vec<u8>> {
         let life = if self.is_cluster { LIFE_IN_CLUSTER } else { LIFE };
         let mut arguments = vec![key.unwrap_or_default().into(), life.millis().to_string().into_bytes()];
-        let slot = key.map(|key| self.slot_of(key));
-        if let Some(confirmed) = slot.and_then(|slot| self.confirmed.get_mut(&slot)) {
+        let hash_slot = key.map(|key| self.hash_slot_of(key));
+        if let Some(confirmed) = hash_slot.and_then(|it| self.confirmed.get_mut(&it)) {
             arguments.extend(confirmed.drain(confirmed.len().saturating_sub(MOST_DELETED_AT_ONCE)..));
         }
         arguments
@@ -87,10 +87,10 @@ impl Receipts {
 
     /// Has a later call delete the receipt.
     pub fn confirm(&mut self, key: Vec<u8>) {
-        self.confirmed.entry(self.slot_of(&key)).or_default().push(key);
+        self.confirmed.entry(self.hash_slot_of(&key)).or_default().push(key);
     }
 
-    fn slot_of(&self, key: &[u8]) -> Option<Slot> {
-        self.is_cluster.then(|| Slot::for_key(key))
+    fn hash_slot_of(&self, key: &[u8]) -> Option<HashSlot> {
+        self.is_cluster.then(|| HashSlot::for_key(key))
     }
 }

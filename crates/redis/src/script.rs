@@ -24,7 +24,7 @@ pub(crate) static BANS: Script = script!("lua/bans.lua");
 pub(crate) static LAST_BAN_CHANGES: Script = script!("lua/last_ban_changes.lua");
 pub(crate) static PROBE: Script = script!("lua/probe.lua");
 
-/// One run of a script. In a cluster its keys lie in one slot.
+/// One run of a script. In a cluster its keys lie in one hash slot.
 pub(crate) struct Call {
     pub script: &'static Script,
     pub keys: Vec<Vec<u8>>,

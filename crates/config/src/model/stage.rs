@@ -38,7 +38,7 @@ impl StageSet {
     /// Every pair.
     pub const ALL: Self = Self(u64::MAX);
 
-    /// One pair.
+    /// The set of just this pair of stage and kind.
     pub fn of(stage: Stage, kind: ZoneKind) -> Self {
         Self(1 << (stage as usize * ZoneKind::ALL.len() + kind as usize))
     }

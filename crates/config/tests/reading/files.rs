@@ -4,8 +4,6 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, process};
 
-use limit_traffic_config::is_same_file;
-
 use crate::host::load_in;
 
 /// A host's directory, which is removed when it is dropped.
@@ -45,8 +43,6 @@ fn two_zones_cannot_share_a_state_file_under_any_name() {
     }
     let zones = load("soft", "here/new").unwrap().config.zones;
     assert_eq!((&zones[0].state_file, &zones[1].state_file), (&Some(data.join("old")), &Some(data.join("new"))));
-    assert!(is_same_file(&data.join("old"), &data.join("hard")));
-    assert!(!is_same_file(&data.join("new"), &data.join("newer")));
 }
 
 #[test]

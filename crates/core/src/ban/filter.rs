@@ -49,11 +49,11 @@ impl NetworkFilter {
     pub fn refresh(&self, table: &Table, now: Nanos) {
         let changes = table.network_changes();
         if !self.is_current(table) {
-            for slot in table.live(0..table.slots(), now) {
+            for cell in table.live(0..table.cells(), now) {
                 // Another record that looks like a marker only makes the filter rule out less.
-                match (slot.class(), slot.record().count()) {
-                    (Class::Ban, _) => self.add_ban(slot.fingerprint()),
-                    (Class::Pinned, lengths @ ..=LENGTHS) => self.add_lengths(slot.fingerprint(), lengths),
+                match (cell.class(), cell.record().count()) {
+                    (Class::Ban, _) => self.add_ban(cell.fingerprint()),
+                    (Class::Pinned, lengths @ ..=LENGTHS) => self.add_lengths(cell.fingerprint(), lengths),
                     _ => {}
                 }
             }

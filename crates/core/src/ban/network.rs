@@ -50,7 +50,7 @@ pub struct NetworkBans<'a> {
 }
 
 impl<'a> NetworkBans<'a> {
-    /// Those of `table`, whose own filter is given.
+    /// The network bans of `table`, whose own filter is given.
     pub fn of(table: &'a Table, filter: &'a NetworkFilter, clock: &'a dyn Clock) -> Self {
         Self { table, filter, clock }
     }

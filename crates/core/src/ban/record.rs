@@ -118,10 +118,10 @@ impl Ban {
         table.banned_until() > now || table.networks_banned_until() > now
     }
 
-    /// The bans in a range of the table's slots.
-    pub fn list(table: &Table, slots: Range<usize>, now: Nanos) -> impl Iterator<Item = (Key, Self)> {
-        let slots = if Self::may_exist(table, now) { slots } else { 0..0 };
-        let bans = table.live(slots, now).filter(|slot| slot.class() == Class::Ban);
-        bans.filter_map(move |slot| Some((slot.fingerprint().key(BAN), Self::from_record(slot.record(), now)?)))
+    /// The bans in a range of the table's cells.
+    pub fn list(table: &Table, cells: Range<usize>, now: Nanos) -> impl Iterator<Item = (Key, Self)> {
+        let cells = if Self::may_exist(table, now) { cells } else { 0..0 };
+        let bans = table.live(cells, now).filter(|cell| cell.class() == Class::Ban);
+        bans.filter_map(move |cell| Some((cell.fingerprint().key(BAN), Self::from_record(cell.record(), now)?)))
     }
 }

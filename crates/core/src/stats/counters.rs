@@ -23,8 +23,8 @@ impl<const N: usize, const STRIPES: usize> Counters<N, STRIPES> {
     /// Adds to a counter, as the process with the number `writer`.
     #[inline]
     pub fn add(&self, writer: usize, row: usize, counter: usize, amount: u64) {
-        if let Some(cell) = self.0.get((row * STRIPES + writer % STRIPES) * Self::STRIDE + counter) {
-            cell.fetch_add(amount, Relaxed);
+        if let Some(word) = self.0.get((row * STRIPES + writer % STRIPES) * Self::STRIDE + counter) {
+            word.fetch_add(amount, Relaxed);
         }
     }
 

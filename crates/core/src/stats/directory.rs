@@ -24,7 +24,7 @@ impl Directory {
     /// How many rows there are.
     pub const ROWS: usize = PLACES / 2;
 
-    /// One with no names.
+    /// An empty directory.
     pub fn new() -> io::Result<Self> {
         Ok(Self { places: Shared::zeroed(PLACES)?, next_row: Shared::zeroed(1)? })
     }

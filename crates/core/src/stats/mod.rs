@@ -10,5 +10,5 @@ mod top;
 
 pub use counters::Counters;
 pub use directory::Directory;
-pub use text::TextCell;
+pub use text::TextBuffer;
 pub use top::{Label, Labels, Tally, Top};

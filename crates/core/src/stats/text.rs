@@ -12,10 +12,10 @@ const WORD: usize = size_of::<u64>();
 
 /// Some words of shared memory, used for one text.
 #[derive(Clone, Copy)]
-pub struct TextCell<'a>(pub &'a [AtomicU64]);
+pub struct TextBuffer<'a>(pub &'a [AtomicU64]);
 
-impl TextCell<'_> {
-    /// The words that a cell for this many bytes has.
+impl TextBuffer<'_> {
+    /// The words that a buffer for this many bytes has.
     pub const fn words_for(bytes: usize) -> usize {
         HEADER_WORDS + bytes.div_ceil(WORD)
     }

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::TextCell;
+use super::TextBuffer;
 use crate::memory::Shared;
 use crate::sync::AtomicU64;
 use crate::{Key, Nanos};
@@ -28,7 +28,7 @@ const TALLIES_WORDS: usize = SLICES as usize * TALLY_WORDS;
 /// The key, its id, and whether its text is whole.
 const LABEL_HEAD: usize = 8 + 16 + 1;
 const LABEL_BYTES: usize = LABEL_HEAD + Label::LONGEST;
-const LABEL_WORDS: usize = TextCell::words_for(LABEL_BYTES);
+const LABEL_WORDS: usize = TextBuffer::words_for(LABEL_BYTES);
 const PLACE_WORDS: usize = TALLIES_WORDS + LABEL_WORDS;
 
 /// What a key has done.
@@ -56,18 +56,18 @@ impl Label<&[u8]> {
     /// Longer texts are cut.
     pub const LONGEST: usize = 199;
 
-    fn write(self, key: Key, cell: TextCell<'_>) {
+    fn write(self, key: Key, buffer: TextBuffer<'_>) {
         let (mut bytes, length) = ([0; LABEL_BYTES], self.text.len().min(Self::LONGEST));
         bytes[..8].copy_from_slice(&key.bits().to_le_bytes());
         bytes[8..24].copy_from_slice(&self.id.to_le_bytes());
         bytes[24] = (self.is_whole && length == self.text.len()).into();
         bytes[LABEL_HEAD..][..length].copy_from_slice(&self.text[..length]);
-        cell.write(&bytes[..LABEL_HEAD + length]);
+        buffer.write(&bytes[..LABEL_HEAD + length]);
     }
 }
 
-fn read_label(key: Key, cell: TextCell<'_>) -> Option<Label<Vec<u8>>> {
-    let bytes = cell.read()?;
+fn read_label(key: Key, buffer: TextBuffer<'_>) -> Option<Label<Vec<u8>>> {
+    let bytes = buffer.read()?;
     let (id, rest) = bytes.strip_prefix(&key.bits().to_le_bytes())?.split_first_chunk()?;
     let (is_whole, text) = rest.split_first()?;
     Some(Label { id: u128::from_le_bytes(*id), text: text.to_vec(), is_whole: *is_whole == 1 })
@@ -100,9 +100,9 @@ impl Top {
         self.size
     }
 
-    fn place(&self, number: usize) -> (&[AtomicU64], TextCell<'_>) {
+    fn place(&self, number: usize) -> (&[AtomicU64], TextBuffer<'_>) {
         let (tallies, label) = self.places[number * PLACE_WORDS..][..PLACE_WORDS].split_at(TALLIES_WORDS);
-        (tallies, TextCell(label))
+        (tallies, TextBuffer(label))
     }
 
     /// Adds to a key's tally, as the process with the number `writer`.
@@ -127,10 +127,10 @@ impl Top {
                 (free, 0, SLICES)
             }
         };
-        let (tallies, label_cell) = self.place(set * WAYS + way);
+        let (tallies, label_buffer) = self.place(set * WAYS + way);
         // In each slice, since a label that a kill or a race has torn would hide its key for good.
         if idle > 0 {
-            label.write(key, label_cell);
+            label.write(key, label_buffer);
         }
         (0..idle).flat_map(|age| slice_tally(tallies, slice - age)).for_each(|word| word.store(0, Relaxed));
         // What a key weighs fades with the requests that it is owed to.
@@ -210,7 +210,7 @@ fn total(tallies: &[AtomicU64], slice: u64, idle: u64) -> Tally {
 #[derive(Clone)]
 pub struct Labels {
     keys: Shared<AtomicU64>,
-    cells: Shared<AtomicU64>,
+    buffers: Shared<AtomicU64>,
 }
 
 impl Labels {
@@ -218,15 +218,15 @@ impl Labels {
 
     /// With none.
     pub fn new() -> io::Result<Self> {
-        Ok(Self { keys: Shared::zeroed(Self::PLACES)?, cells: Shared::zeroed(Self::PLACES * LABEL_WORDS)? })
+        Ok(Self { keys: Shared::zeroed(Self::PLACES)?, buffers: Shared::zeroed(Self::PLACES * LABEL_WORDS)? })
     }
 
     fn places(key: Key) -> [usize; 4] {
         [0, 11, 22, 33].map(|shift| (key.bits() >> shift) as usize % Self::PLACES)
     }
 
-    fn cell(&self, place: usize) -> TextCell<'_> {
-        TextCell(&self.cells[place * LABEL_WORDS..][..LABEL_WORDS])
+    fn buffer(&self, place: usize) -> TextBuffer<'_> {
+        TextBuffer(&self.buffers[place * LABEL_WORDS..][..LABEL_WORDS])
     }
 
     /// Keeps the label, where possible in place of a key that is no longer `needed`.
@@ -235,13 +235,13 @@ impl Labels {
         if !places.iter().any(|place| owner(place) == key) {
             let place = places.into_iter().find(|place| !needed(owner(place))).unwrap_or(places[0]);
             self.keys[place].store(key.bits(), Relaxed);
-            label.write(key, self.cell(place));
+            label.write(key, self.buffer(place));
         }
     }
 
     /// The key's label, if it is still there.
     pub fn get(&self, key: Key) -> Option<Label<Vec<u8>>> {
         let mut places = Self::places(key).into_iter().filter(|place| self.keys[*place].load(Relaxed) == key.bits());
-        places.find_map(|place| read_label(key, self.cell(place)))
+        places.find_map(|place| read_label(key, self.buffer(place)))
     }
 }

@@ -1,19 +1,19 @@
 //! Finding a record and changing it.
 
+use super::cell::{CellValue, Class, Record};
 use super::handle::{Full, Table};
 use super::insert::{Lost, insert};
-use super::layout::{AtomicSlot, BUCKET_SLOTS};
-use super::slot::{Class, Record, Slot};
+use super::layout::{AtomicCell, BUCKET_CELLS};
 use crate::key::{Fingerprint, Key, RecordTag};
 use crate::sync::prefetch;
 use crate::time::Nanos;
 
-/// A fingerprint's slot as it was last seen, or its absence.
+/// A fingerprint's cell as it was last seen, or its absence.
 pub(crate) struct Entry<'a> {
     table: &'a Table,
     fingerprint: Fingerprint,
-    place: Option<&'a AtomicSlot>,
-    seen: Slot,
+    place: Option<&'a AtomicCell>,
+    seen: CellValue,
 }
 
 impl Table {
@@ -50,7 +50,7 @@ impl Table {
     pub(crate) fn prefetch(&self, key: Key, tag: RecordTag) {
         for bucket in self.buckets_of(key.fingerprint(tag)) {
             prefetch(&bucket.0[0]);
-            prefetch(&bucket.0[BUCKET_SLOTS / 2]);
+            prefetch(&bucket.0[BUCKET_CELLS / 2]);
         }
     }
 
@@ -65,7 +65,7 @@ impl<'a> Entry<'a> {
     pub(crate) fn find(table: &'a Table, fingerprint: Fingerprint) -> Self {
         let buckets = table.buckets_of(fingerprint);
         // In a large table each line is a cache miss; started together they cost about one.
-        let half = BUCKET_SLOTS / 2;
+        let half = BUCKET_CELLS / 2;
         prefetch(&buckets[1].0[0]);
         prefetch(&buckets[0].0[half]);
         prefetch(&buckets[1].0[half]);
@@ -76,7 +76,7 @@ impl<'a> Entry<'a> {
         };
         match found {
             Some((place, seen)) => Self { table, fingerprint, place: Some(place), seen },
-            None => Self { table, fingerprint, place: None, seen: Slot::EMPTY },
+            None => Self { table, fingerprint, place: None, seen: CellValue::EMPTY },
         }
     }
 
@@ -95,12 +95,12 @@ impl<'a> Entry<'a> {
     #[inline(always)]
     pub(crate) fn try_replace(&self, class: Class, record: Record) -> bool {
         let Some(place) = self.place else { return false };
-        place.swap(self.seen, Slot::new(self.fingerprint, class, record)).is_ok()
+        place.swap(self.seen, CellValue::new(self.fingerprint, class, record)).is_ok()
     }
 
     /// The record as it is now.
     pub(crate) fn reread(&self) -> Record {
-        let in_place = self.place.map(AtomicSlot::load).filter(|slot| slot.holds(self.fingerprint));
+        let in_place = self.place.map(AtomicCell::load).filter(|cell| cell.holds(self.fingerprint));
         in_place.unwrap_or_else(|| Self::find(self.table, self.fingerprint).seen).record()
     }
 
@@ -108,20 +108,20 @@ impl<'a> Entry<'a> {
     /// the record that won.
     #[inline(always)]
     pub(crate) fn replace(&mut self, class: Class, record: Record, now: Nanos) -> Result<bool, Full> {
-        let mut slot = Slot::new(self.fingerprint, class, record);
+        let mut cell = CellValue::new(self.fingerprint, class, record);
         if self.seen.is_refused() && self.record().is_live(now) {
-            slot = slot.marked_refused();
+            cell = cell.marked_refused();
         }
-        self.publish(slot, now)
+        self.publish(cell, now)
     }
 
     #[inline(always)]
-    pub(super) fn publish(&mut self, slot: Slot, now: Nanos) -> Result<bool, Full> {
+    pub(super) fn publish(&mut self, cell: CellValue, now: Nanos) -> Result<bool, Full> {
         let result = match self.place {
-            Some(place) => place.swap(self.seen, slot).map_err(|_| Lost::Race),
-            // Later expiries may not fit in a slot, and a record that expires at once would limit nothing.
+            Some(place) => place.swap(self.seen, cell).map_err(|_| Lost::Race),
+            // Later expiries may not fit in a cell, and a record that expires at once would limit nothing.
             None if now > Nanos::CLOCK_RANGE => Err(Lost::Room),
-            None if slot.record().is_live(now) => insert(self.table, slot, now),
+            None if cell.record().is_live(now) => insert(self.table, cell, now),
             None => Ok(()),
         };
         match result {

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use siphasher::sip::SipHasher13;
 
-use super::layout::{BUCKET_SLOTS, Bucket, Header};
+use super::layout::{BUCKET_CELLS, Bucket, Header};
 use crate::key::{Fingerprint, Key};
 use crate::memory::Shared;
 use crate::sync::require_lock_free_swap;
@@ -47,7 +47,7 @@ impl Table {
     /// compare-and-swap, which nearly all x86-64 and all AArch64 ones have.
     pub fn new(bytes: usize, secret: u128) -> io::Result<Self> {
         require_lock_free_swap()?;
-        let buckets = (bytes / (BUCKET_SLOTS * size_of::<u128>())).max(1);
+        let buckets = (bytes / (BUCKET_CELLS * size_of::<u128>())).max(1);
         Ok(Self::over(Shared::zeroed(1)?, Shared::zeroed(buckets)?, secret))
     }
 

@@ -1,50 +1,50 @@
-//! What a table's memory holds: a header, and then buckets of slots.
+//! What a table's memory holds: a header, and then buckets of cells.
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::slot::Slot;
+use super::cell::CellValue;
 use crate::key::Fingerprint;
 use crate::memory::Atomics;
 use crate::sync::{AtomicU64, AtomicU128, load_top};
 
 /// Narrow under loom, which explores every order of the loads.
-pub(super) const BUCKET_SLOTS: usize = if cfg!(loom) { 2 } else { 8 };
+pub(super) const BUCKET_CELLS: usize = if cfg!(loom) { 2 } else { 8 };
 
 #[derive(Default)]
 #[repr(transparent)]
-pub(super) struct AtomicSlot(AtomicU128);
+pub(super) struct AtomicCell(AtomicU128);
 
-impl AtomicSlot {
+impl AtomicCell {
     #[inline]
-    pub(super) fn load(&self) -> Slot {
-        Slot(self.0.load(SeqCst))
+    pub(super) fn load(&self) -> CellValue {
+        CellValue(self.0.load(SeqCst))
     }
 
-    /// False if the slot has another fingerprint. Costs far less than a load.
+    /// False if the cell has another fingerprint. Costs far less than a load.
     #[inline(always)]
     pub(super) fn may_name(&self, fingerprint: Fingerprint) -> bool {
-        load_top(&self.0) == Slot::top_of(fingerprint)
+        load_top(&self.0) == CellValue::top_of(fingerprint)
     }
 
     #[inline(always)]
-    fn load_holding(&self, fingerprint: Fingerprint) -> Option<Slot> {
-        self.may_name(fingerprint).then(|| self.load()).filter(|slot| slot.holds(fingerprint))
+    fn load_holding(&self, fingerprint: Fingerprint) -> Option<CellValue> {
+        self.may_name(fingerprint).then(|| self.load()).filter(|cell| cell.holds(fingerprint))
     }
 
-    /// On failure, returns what the slot holds instead.
+    /// On failure, returns what the cell holds instead.
     #[inline]
-    pub(super) fn swap(&self, old: Slot, new: Slot) -> Result<(), Slot> {
-        self.0.compare_exchange(old.0, new.0, SeqCst, SeqCst).map(drop).map_err(Slot)
+    pub(super) fn swap(&self, old: CellValue, new: CellValue) -> Result<(), CellValue> {
+        self.0.compare_exchange(old.0, new.0, SeqCst, SeqCst).map(drop).map_err(CellValue)
     }
 }
 
 #[derive(Default)]
 #[repr(C, align(128))]
-pub(super) struct Bucket(pub(super) [AtomicSlot; BUCKET_SLOTS]);
+pub(super) struct Bucket(pub(super) [AtomicCell; BUCKET_CELLS]);
 
 impl Bucket {
     #[inline(always)]
-    pub(super) fn find(&self, fingerprint: Fingerprint) -> Option<(&AtomicSlot, Slot)> {
+    pub(super) fn find(&self, fingerprint: Fingerprint) -> Option<(&AtomicCell, CellValue)> {
         for place in &self.0 {
             if let Some(seen) = place.load_holding(fingerprint) {
                 return Some((place, seen));

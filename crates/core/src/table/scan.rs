@@ -3,20 +3,20 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::cell::{CellValue, Class, Record};
 use super::entry::Entry;
 use super::handle::{OnFull, Table};
-use super::layout::BUCKET_SLOTS;
-use super::slot::{Class, Record, Slot};
+use super::layout::BUCKET_CELLS;
 use crate::time::Nanos;
 
-/// Slots that a census reads: all of a 1m zone.
+/// Cells that a census reads: all of a 1m zone.
 const SAMPLE: usize = 65_536;
 
-/// How full a table is. In a table of more than 65,536 slots, `records` and `bans` are estimates.
+/// How full a table is. In a table of more than 65,536 cells, `records` and `bans` are estimates.
 #[derive(Clone, Copy, Debug)]
 pub struct Census {
-    /// Slots in all.
-    pub slots: usize,
+    /// Cells in all.
+    pub cells: usize,
     /// Live records, bans included.
     pub records: usize,
     /// Live bans.
@@ -25,8 +25,8 @@ pub struct Census {
 
 #[doc(hidden)]
 impl Table {
-    pub fn slots(&self) -> usize {
-        self.buckets.len() * BUCKET_SLOTS
+    pub fn cells(&self) -> usize {
+        self.buckets.len() * BUCKET_CELLS
     }
 
     /// Live records that made way for new ones.
@@ -39,25 +39,25 @@ impl Table {
         self.header().overflows.load(Relaxed)
     }
 
-    /// The share of the slots that a census reads: 1 if it is exact.
+    /// The share of the cells that a census reads: 1 if it is exact.
     pub fn census_share(&self) -> f64 {
-        self.slots().min(SAMPLE) as f64 / self.slots() as f64
+        self.cells().min(SAMPLE) as f64 / self.cells() as f64
     }
 
     pub fn census(&self, now: Nanos) -> Census {
-        let sample = self.slots().min(SAMPLE);
+        let sample = self.cells().min(SAMPLE);
         let (mut records, mut bans) = (0, 0);
-        for slot in self.live(0..sample, now) {
+        for cell in self.live(0..sample, now) {
             records += 1;
-            bans += usize::from(slot.class() == Class::Ban);
+            bans += usize::from(cell.class() == Class::Ban);
         }
-        let scale = |found: usize| found * self.slots() / sample;
-        Census { slots: self.slots(), records: scale(records), bans: scale(bans) }
+        let scale = |found: usize| found * self.cells() / sample;
+        Census { cells: self.cells(), records: scale(records), bans: scale(bans) }
     }
 
     /// The fingerprints of the live records. One that comes twice is a broken invariant.
     pub fn fingerprints(&self, now: Nanos) -> impl Iterator<Item = u64> {
-        self.live(0..self.slots(), now).map(|slot| slot.fingerprint().0)
+        self.live(0..self.cells(), now).map(|cell| cell.fingerprint().0)
     }
 
     /// Copies in the live records of a table with the same secret, but not its concurrency slots.
@@ -68,15 +68,15 @@ impl Table {
         let table = self.clone().on_full(OnFull::Evict);
         let lost_before = table.evictions() + table.overflows();
         let (old_now, now) = (old_now.floor(), now.floor());
-        for slot in old.live(0..old.slots(), old_now).filter(|slot| !slot.record().never_expires()) {
-            let record = Record::new(slot.record().expiry() - old_now + now, slot.record().count());
-            if slot.class() == Class::Ban {
+        for cell in old.live(0..old.cells(), old_now).filter(|cell| !cell.record().never_expires()) {
+            let record = Record::new(cell.record().expiry() - old_now + now, cell.record().count());
+            if cell.class() == Class::Ban {
                 table.note_ban(record.expiry());
             }
             let progress = |record: Record| (record.expiry(), record.count());
-            let mut entry = Entry::find(&table, slot.fingerprint());
+            let mut entry = Entry::find(&table, cell.fingerprint());
             while progress(entry.record()) < progress(record)
-                && entry.publish(slot.with_record(record), now) == Ok(false)
+                && entry.publish(cell.with_record(record), now) == Ok(false)
             {}
         }
         if old.networks_banned_until() > old_now {
@@ -86,11 +86,11 @@ impl Table {
         table.evictions() + table.overflows() - lost_before
     }
 
-    pub(crate) fn live(&self, slots: Range<usize>, now: Nanos) -> impl Iterator<Item = Slot> {
-        slots
+    pub(crate) fn live(&self, cells: Range<usize>, now: Nanos) -> impl Iterator<Item = CellValue> {
+        cells
             .map_while(|index| {
-                self.buckets.get(index / BUCKET_SLOTS).map(|bucket| bucket.0[index % BUCKET_SLOTS].load())
+                self.buckets.get(index / BUCKET_CELLS).map(|bucket| bucket.0[index % BUCKET_CELLS].load())
             })
-            .filter(move |slot| slot.record().is_live(now) && !slot.is_pending())
+            .filter(move |cell| cell.record().is_live(now) && !cell.is_pending())
     }
 }

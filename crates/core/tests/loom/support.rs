@@ -25,9 +25,9 @@ pub fn explore(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
     assert!(runs > 1, "nothing raced");
 }
 
-/// Under loom a bucket has two slots.
-pub fn table(slots: usize) -> Table {
-    Table::new(slots * 16, 1).unwrap()
+/// Under loom a bucket has two cells.
+pub fn table(cells: usize) -> Table {
+    Table::new(cells * 16, 1).unwrap()
 }
 
 /// Runs `work` for each of `inputs` at once, each with a clone of `shared`.
@@ -75,5 +75,5 @@ pub fn how_many(results: &[bool]) -> u64 {
 pub fn assert_no_duplicate(table: &Table) {
     let mut fingerprints: Vec<_> = table.fingerprints(NOW).collect();
     fingerprints.sort_unstable();
-    assert!(fingerprints.windows(2).all(|pair| pair[0] != pair[1]), "a key has two slots");
+    assert!(fingerprints.windows(2).all(|pair| pair[0] != pair[1]), "a key has two cells");
 }

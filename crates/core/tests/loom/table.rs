@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// It takes three to need tickets: one is cancelled by the second, and meets the third's claim.
 #[test]
-fn three_inserts_of_one_key_leave_one_slot() {
+fn three_inserts_of_one_key_leave_one_cell() {
     explore(3, || {
         let (table, limit) = (table(2), quota(1, Algorithm::Fixed));
         let admitted = race(&table, [(); 3], move |table, ()| admits(table, limit, KEY, NOW));
@@ -26,7 +26,7 @@ fn two_inserts_of_one_key_both_count_whichever_bucket_they_choose() {
 }
 
 #[test]
-fn two_keys_that_want_the_same_slot_get_one_each() {
+fn two_keys_that_want_the_same_cell_get_one_each() {
     explore(4, || {
         let (table, limit) = (table(2).on_full(OnFull::Reject), quota(1, Algorithm::Fixed));
         assert_eq!(race(&table, [KEY, OTHER_KEY], move |table, key| admits(table, limit, key, NOW)), [true; 2]);
@@ -47,7 +47,7 @@ fn three_updates_admit_exactly_what_remains() {
 }
 
 #[test]
-fn an_expired_slot_goes_to_its_key_or_a_new_one_and_both_are_counted() {
+fn an_expired_cell_goes_to_its_key_or_a_new_one_and_both_are_counted() {
     explore(2, || {
         let (table, limit) = (table(2).on_full(OnFull::Reject), quota(2, Algorithm::Fixed));
         admits(&table, limit, KEY, NOW - Nanos::from_secs(60));
@@ -75,7 +75,7 @@ fn an_update_never_lands_on_the_key_that_evicted_it() {
 }
 
 #[test]
-fn two_inserts_of_one_key_that_both_evict_leave_one_slot() {
+fn two_inserts_of_one_key_that_both_evict_leave_one_cell() {
     explore(4, || {
         let (table, limit) = (table(2), quota(1, Algorithm::Fixed));
         admits(&table, rate(0), KEY, NOW);

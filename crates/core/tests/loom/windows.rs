@@ -1,4 +1,4 @@
-//! The quotas that keep a key in several slots, and windows that end during a race.
+//! The quotas that keep a key in several cells, and windows that end during a race.
 
 use std::sync::Arc;
 

@@ -87,7 +87,7 @@ fn the_list_names_each_key_that_is_still_banned_once_page_by_page() {
     Ban::lift(Client::of(&table, 100).handle());
 
     let now = START + secs(40);
-    let pages = (0..table.slots()).step_by(1000).flat_map(|first| Ban::list(&table, first..first + 1000, now));
+    let pages = (0..table.cells()).step_by(1000).flat_map(|first| Ban::list(&table, first..first + 1000, now));
     let listed: Vec<_> = pages.map(|(key, ban)| (key, ban.ends_in)).collect();
     let expected: HashSet<_> = (41..100).map(|number| (Client::of(&table, number).key, secs(number - 40))).collect();
     assert_eq!((listed.len(), table.census(now).bans), (59, 59));

@@ -26,7 +26,7 @@ fn assert_holds(table: &Table, keys: u64) {
 
 #[test]
 fn one_megabyte_holds_thirty_thousand_keys_under_any_secret() {
-    assert_eq!(zone(MEGABYTE, SECRET).slots(), 65_016);
+    assert_eq!(zone(MEGABYTE, SECRET).cells(), 65_016);
     (1..=20).for_each(|secret| assert_holds(&zone(MEGABYTE, secret), 30_000));
 }
 
@@ -49,7 +49,7 @@ fn thirty_thousand_keys_that_come_and_go_evict_none() {
 }
 
 #[test]
-fn refused_and_banned_keys_stay_so_through_a_flood_of_ten_times_the_slots() {
+fn refused_and_banned_keys_stay_so_through_a_flood_of_ten_times_the_cells() {
     const REFUSED: u64 = 100;
     for limit in each_kind(2).into_iter().chain([concurrency(2, 0, secs(1))]) {
         let table = zone(MEGABYTE, SECRET).on_full(OnFull::Evict);
@@ -57,11 +57,11 @@ fn refused_and_banned_keys_stay_so_through_a_flood_of_ten_times_the_slots() {
         (0..REFUSED).for_each(|number| assert_eq!(client.numbered(number).drain(&limit), 2));
         ban_for(secs(60)).start(client.numbered(0).handle()).unwrap();
 
-        for number in 0..10 * table.slots() as u64 {
+        for number in 0..10 * table.cells() as u64 {
             client.wait(Nanos(50_000));
             client.numbered(REFUSED + number).request(&limit);
         }
-        assert!(table.evictions() + table.overflows() > 8 * table.slots() as u64);
+        assert!(table.evictions() + table.overflows() > 8 * table.cells() as u64);
         for number in 0..REFUSED {
             assert!(matches!(client.numbered(number).request(&limit), Admission::Refuse(_)), "{limit:?}");
         }

@@ -5,7 +5,7 @@ use limit_traffic_core::*;
 
 use crate::support::*;
 
-const SLOTS: u64 = 8;
+const CELLS: u64 = 8;
 
 fn one_bucket(on_full: OnFull) -> Client {
     Client::of(&Table::new(128, SECRET).unwrap().on_full(on_full), 0)
@@ -17,8 +17,8 @@ fn once_in(seconds: u64) -> Limit {
 
 /// Fills the table, and leaves the client as a key that is not in it.
 fn fill(client: &mut Client, limit: &Limit) {
-    (0..SLOTS).for_each(|number| assert_eq!(client.numbered(number).request(limit), Admission::PASS));
-    client.numbered(SLOTS);
+    (0..CELLS).for_each(|number| assert_eq!(client.numbered(number).request(limit), Admission::PASS));
+    client.numbered(CELLS);
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn the_expired_go_first_then_the_soonest_to_expire_then_the_refused_then_bans() 
 
     let order = [1, 50, 60, 70, 30, 40, 10, 20];
     let mut left = order.to_vec();
-    for newcomer in 0..SLOTS {
+    for newcomer in 0..CELLS {
         // A long ban is the last to go, so each newcomer stays.
         assert_eq!(ban_for(secs(1000)).start(client.numbered(100 + newcomer).handle()), Ok(true));
         assert_eq!(client.table.evictions(), newcomer);
@@ -69,7 +69,7 @@ fn concurrency_slots_and_logs_are_never_evicted() {
         fill(&mut client, &pinned);
         assert_eq!(client.request(&once_in(3600)), Admission::Full);
         assert_eq!(ban_for(secs(3600)).start(client.handle()), Err(Full));
-        (0..SLOTS).for_each(|number| assert_eq!(client.numbered(number).usage(&pinned).count, 1));
+        (0..CELLS).for_each(|number| assert_eq!(client.numbered(number).usage(&pinned).count, 1));
     }
 }
 
@@ -98,7 +98,7 @@ fn a_full_table_still_limits_its_keys_and_has_room_once_they_expire() {
         fill(&mut client, &limit);
         assert_eq!(client.numbered(0).drain(&limit), 2);
         client.wait(secs(60));
-        assert_eq!(client.numbered(SLOTS).drain(&limit), 3);
+        assert_eq!(client.numbered(CELLS).drain(&limit), 3);
     }
 }
 
@@ -115,6 +115,6 @@ fn the_other_limits_are_charged_only_if_a_full_table_allows() {
 #[test]
 fn a_log_that_outgrows_the_table_keeps_what_it_has() {
     let (limit, client) = (quota(100, "1m", Algorithm::Log), one_bucket(OnFull::Reject));
-    assert_eq!(client.drain(&limit), SLOTS);
-    assert_eq!((client.request(&limit), client.usage(&limit).count), (Admission::Full, SLOTS));
+    assert_eq!(client.drain(&limit), CELLS);
+    assert_eq!((client.request(&limit), client.usage(&limit).count), (Admission::Full, CELLS));
 }

@@ -131,9 +131,9 @@ fn kills_neither_lift_a_quota_nor_wedge_a_key() {
 }
 
 #[test]
-fn kills_amid_evictions_leave_no_duplicate_and_lose_no_slot() {
-    const SLOTS: usize = 32;
-    let (crew, limit) = (Crew::new(SLOTS * 16), quota(u32::MAX.into(), "1s", Algorithm::Fixed));
+fn kills_amid_evictions_leave_no_duplicate_and_lose_no_cell() {
+    const CELLS: usize = 32;
+    let (crew, limit) = (Crew::new(CELLS * 16), quota(u32::MAX.into(), "1s", Algorithm::Fixed));
     until_contended(&crew.arena, ROUNDS, |_| {
         crew.round(|racer| {
             let handle = KeyHandle { table: &crew.table, key: crew.key(racer.dice.below(48)), clock: racer };
@@ -145,7 +145,7 @@ fn kills_amid_evictions_leave_no_duplicate_and_lose_no_slot() {
         let mut client = crew.client(0);
         client.table = client.table.on_full(OnFull::Reject);
         let fitted = (1000..2000).filter(|number| client.numbered(*number).request(&limit).admits()).count();
-        assert_eq!((fitted, crew.table.evictions()), (SLOTS, evictions));
+        assert_eq!((fitted, crew.table.evictions()), (CELLS, evictions));
     });
     assert!(crew.table.evictions() > 1000);
     crew.report("evictions");

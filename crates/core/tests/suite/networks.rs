@@ -60,7 +60,7 @@ proptest! {
                 prop_assert_eq!(found.map(|(_, ban)| ban.ends_in + secs(later)), expected.map(secs));
                 prop_assert_eq!(found.map(|(network, _)| ends[&network]), expected);
             }
-            let mut listed: Vec<_> = Ban::list(table, 0..table.slots(), now).map(|(key, _)| bans.network(key)).collect();
+            let mut listed: Vec<_> = Ban::list(table, 0..table.cells(), now).map(|(key, _)| bans.network(key)).collect();
             listed.sort();
             prop_assert_eq!(listed, ends.keys().copied().map(Some).collect::<Vec<_>>());
         }

@@ -165,5 +165,5 @@ fn racing_strikes_all_count_and_start_one_ban() {
         }
     });
     assert_eq!([totals[0].load(SeqCst), totals[1].load(SeqCst)], [2000; 2]);
-    assert_eq!(Ban::list(&table, 0..table.slots(), START).count(), 2000);
+    assert_eq!(Ban::list(&table, 0..table.cells(), START).count(), 2000);
 }

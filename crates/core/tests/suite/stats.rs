@@ -3,7 +3,7 @@
 use std::thread;
 
 use limit_traffic_core::Nanos;
-use limit_traffic_core::internal::{Counters, Directory, Label, Labels, Shared, Tally, TextCell, Top};
+use limit_traffic_core::internal::{Counters, Directory, Label, Labels, Shared, Tally, TextBuffer, Top};
 
 use crate::support::*;
 
@@ -54,16 +54,16 @@ fn a_full_directory_keeps_its_names_and_takes_no_more() {
 
 #[test]
 fn a_text_is_read_whole_or_not_at_all() {
-    let words = Shared::zeroed(TextCell::words_for(1000)).unwrap();
+    let words = Shared::zeroed(TextBuffer::words_for(1000)).unwrap();
     let texts = [vec![b'a'; 1000], vec![b'b'; 777]];
-    assert_eq!(TextCell(&words).read(), None);
+    assert_eq!(TextBuffer(&words).read(), None);
     thread::scope(|scope| {
-        let writer = scope.spawn(|| texts.iter().cycle().take(20_000).for_each(|text| TextCell(&words).write(text)));
+        let writer = scope.spawn(|| texts.iter().cycle().take(20_000).for_each(|text| TextBuffer(&words).write(text)));
         while !writer.is_finished() {
-            assert!(TextCell(&words).read().is_none_or(|text| texts.contains(&text)));
+            assert!(TextBuffer(&words).read().is_none_or(|text| texts.contains(&text)));
         }
     });
-    assert_eq!(TextCell(&words).read().as_ref(), Some(&texts[1]));
+    assert_eq!(TextBuffer(&words).read().as_ref(), Some(&texts[1]));
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub fn identify(zone: &Zone, network: IpNet) -> Result<KeyId, Fault> {
     zone.backend.identify_network(network).ok_or_else(fault)
 }
 
-/// In the form of a key's description.
+/// Describes a network's ban in the form that a key's has.
 pub fn describe(zone: &Zone, network: IpNet, id: KeyId, banned_for: Option<Nanos>) -> Value {
     json!({
         "key": network.to_string(),

@@ -14,8 +14,8 @@ use super::dispatch::Backend;
 use super::key::KeyId;
 use super::operations::Failure;
 
-/// Slots that one step of a listing reads.
-const SLOTS_AT_ONCE: usize = 1 << 12;
+/// Cells that one step of a listing reads.
+const CELLS_AT_ONCE: usize = 1 << 12;
 
 /// As long as a lifted ban is remembered for a store that is away.
 const EMPTY_HISTORY_LIFE: Nanos = Nanos::from_secs(3600);
@@ -129,12 +129,12 @@ impl Backend {
     /// The bans that this machine enforces, in portions that each take well under a millisecond to find.
     pub fn bans_in_force(&self) -> Box<dyn Iterator<Item = Vec<(KeyId, Ban)>> + '_> {
         let local = self.local();
-        let portions = |count: usize| (0..count).step_by(SLOTS_AT_ONCE).map(|from| from..from + SLOTS_AT_ONCE);
+        let portions = |count: usize| (0..count).step_by(CELLS_AT_ONCE).map(|from| from..from + CELLS_AT_ONCE);
         if self.stored().is_none() {
-            let slots = if Ban::may_exist(&local.counts, local.runtime.now()) { local.counts.slots() } else { 0 };
+            let cells = if Ban::may_exist(&local.counts, local.runtime.now()) { local.counts.cells() } else { 0 };
             let identify = |(key, ban)| (KeyId { key, digest: None }, ban);
-            let list = move |slots| Ban::list(&local.counts, slots, local.runtime.now()).map(identify).collect();
-            return Box::new(portions(slots).map(list));
+            let list = move |cells| Ban::list(&local.counts, cells, local.runtime.now()).map(identify).collect();
+            return Box::new(portions(cells).map(list));
         }
         let mut seen = HashSet::new();
         let all = self.lists_of_bans().flat_map(move |bans| portions(bans.used_places()).map(move |it| (bans, it)));

@@ -18,7 +18,7 @@ impl Counter {
         }
     }
 
-    /// The same, but it may be sent a moment later, and is lost if this worker is killed before its answer.
+    /// A refund that may be sent a moment later, and is lost if this worker is killed before its answer.
     pub fn refund_as_chore(&self, receipt: Receipt) {
         let (counter, action) = (self.clone(), Action::Refund(receipt));
         let done = move |answers: Result<&[Answer], Unanswered>| match answers {

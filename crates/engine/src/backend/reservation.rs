@@ -130,7 +130,7 @@ impl<'r> Reservation<'r> {
         matches!(self.outcome.ruling, Admission::Banned(_))
     }
 
-    /// Takes the limit's say away, unless the key is banned.
+    /// Lets the request pass this limit uncounted, unless the key is banned.
     pub fn abstain(&mut self) {
         if self.source != Source::Free {
             self.set_outcome(Source::Free, Admission::Unanswered { refuses: false }.into());

@@ -32,7 +32,7 @@ impl Stored {
     /// Sends the store what it has missed, and warns of what could not be kept for it.
     pub fn keep_up(&self) {
         let (Some(backlog), runtime) = (&self.backlog, &self.local.runtime) else { return };
-        backlog::write_back(backlog, &self.zone, &self.store, runtime);
+        backlog::write_back_if_due(backlog, &self.zone, &self.store, runtime);
         if let Some(lost) = backlog.claim_warning(runtime.now()) {
             let (zone, store) = (&self.zone, &self.store.config.name);
             let line = format_args!(

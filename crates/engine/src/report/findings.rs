@@ -37,7 +37,7 @@ pub struct Footprint {
 }
 
 impl<'r> Report<'r> {
-    /// Those of all decisions so far. Peeks have none.
+    /// The findings of all decisions so far. Peeks have none.
     pub fn findings(self) -> impl Iterator<Item = Finding<'r>> {
         let decisions = self.decisions().filter(|decision| !decision.stage.peeks);
         decisions.flat_map(|decision| decision.checks).map(|check| Finding {

@@ -33,7 +33,7 @@ fn log_verdict<'r>(host: impl Host<'r>, checks: &[RequestCheck<'_>], verdict: Ve
         Verdict::Delay { by, .. } => (&checks[by], milder(checks[by].entry.settings.log_level)),
         Verdict::Refuse { by, .. } => (&checks[by], checks[by].entry.settings.log_level),
     };
-    // The start of a ban was its one line.
+    // A ban is logged once, when it starts.
     if host.logs(level) && !check.reservation.is_banned() && is_due(check, host.recent()) {
         log_check(host, check, level);
     }

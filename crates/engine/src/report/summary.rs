@@ -32,7 +32,7 @@ impl<'r> Report<'r> {
         Turn::chain(self.latest_turn)
     }
 
-    /// Those of the client's own request. It is told nothing of a subrequest's.
+    /// The decisions about the client's own request. The client is told nothing of a subrequest's.
     pub(super) fn main_decisions(self) -> impl Iterator<Item = &'r Decision<'r>> + Clone {
         self.decisions().filter(|decision| decision.request == RequestId::MAIN)
     }

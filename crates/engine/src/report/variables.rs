@@ -27,7 +27,7 @@ pub enum Variable {
     Reset,
     Max,
     Fallback,
-    /// These two are of the zones that have this name once it is made fit for a variable.
+    /// This and the next are a zone's own. They hold its name as it is spelled in a variable's.
     State(String),
     Cost(String),
 }
@@ -48,12 +48,12 @@ const FIXED: [(&str, Variable); 12] = [
 ];
 
 impl Variable {
-    /// Those that every configuration has, with their names.
+    /// The variables that every configuration has, with their names.
     pub fn fixed() -> impl Iterator<Item = (String, Self)> {
         FIXED.into_iter().map(|(name, variable)| (name.to_owned(), variable))
     }
 
-    /// A zone's own, with their names. Zones whose names differ only in punctuation or case are valid
+    /// A zone's own variables, with their names. Zones whose names differ only in punctuation or case are valid
     /// in stock, so they have the same.
     pub fn of_zone(zone: &Word) -> [(String, Self); 2] {
         let name: String = fit_for_variable(zone).collect();
@@ -130,7 +130,7 @@ impl<'r> Report<'r> {
         self.turns().find(|turn| turn.has_waited() && !turn.is_decided())
     }
 
-    /// That of the conn limit that refused, else of the last queue, else of the last conn limit.
+    /// The `max` of the conn limit that refused, else of the last queue, else of the last conn limit.
     fn max(self) -> Option<u64> {
         let refusing = self.checks().filter(|check| check.status() == Status::Rejected).find_map(RequestCheck::max);
         let queued = self.turns().next().map(|turn| turn.max.get());

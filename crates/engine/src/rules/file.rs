@@ -28,7 +28,7 @@ pub enum LoadError {
     Panicked(String),
 }
 
-/// The same in every process of one nginx.
+/// A hash that is the same in every process of one nginx.
 pub fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }

@@ -1,7 +1,7 @@
 //! What the workers share about a rules file: its last good text, and its last error.
 //!
-//! A new text goes into the cell that the current version is not in, as a candidate that all workers
-//! parse at once. If it is good, it is announced by one word: its hash, with the cell in the lowest
+//! A new text goes into the buffer that the current version is not in, as a candidate that all workers
+//! parse at once. If it is good, it is announced by one word: its hash, with the buffer in the lowest
 //! bit. So a worker that is killed while it posts harms nothing.
 //! A stalled one may post late, or into another's text. What is known of the file is therefore noted
 //! together with the version, and a mismatch has the file read again.
@@ -11,15 +11,15 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use limit_traffic_core::Nanos;
-use limit_traffic_core::internal::{Shared, TextCell};
+use limit_traffic_core::internal::{Shared, TextBuffer};
 use limit_traffic_rules::MAX_FILE_BYTES;
 
 use super::file::hash;
 use crate::schedule::Schedule;
 
-const TEXT_WORDS: usize = TextCell::words_for(MAX_FILE_BYTES);
+const TEXT_WORDS: usize = TextBuffer::words_for(MAX_FILE_BYTES);
 /// Room for the longest path and its cause.
-const ERROR_WORDS: usize = TextCell::words_for(8192);
+const ERROR_WORDS: usize = TextBuffer::words_for(8192);
 
 #[derive(Clone, Copy)]
 enum Field {
@@ -28,7 +28,7 @@ enum Field {
     Candidate,
     /// A hash of the file's signature when it was last dealt with, and of the version that resulted.
     Seen,
-    /// A version whose cell holds some other text.
+    /// A version whose buffer holds some other text.
     Spoilt,
     ErrorHash,
     LoadedAt,
@@ -61,8 +61,8 @@ impl SharedRulesFile {
         self.fields[field as usize].swap(value, SeqCst)
     }
 
-    fn cell(&self, version: u64) -> TextCell<'_> {
-        TextCell(&self.texts[(version & 1) as usize * TEXT_WORDS..][..TEXT_WORDS])
+    fn buffer(&self, version: u64) -> TextBuffer<'_> {
+        TextBuffer(&self.texts[(version & 1) as usize * TEXT_WORDS..][..TEXT_WORDS])
     }
 
     pub fn claim_check(&self, now: Nanos, length: Nanos) -> bool {
@@ -89,7 +89,7 @@ impl SharedRulesFile {
     /// Makes `text` the candidate, and returns its version.
     pub fn propose(&self, text: &[u8]) -> u64 {
         let version = (hash(text) & !1) | (!self.version() & 1);
-        self.cell(version).write(text);
+        self.buffer(version).write(text);
         self.set(Field::Candidate, version);
         version
     }
@@ -111,7 +111,7 @@ impl SharedRulesFile {
     /// True if `error` is news.
     pub fn conclude(&self, signature: Option<u64>, version: u64, error: Option<&str>) -> bool {
         self.set(Field::Candidate, 0);
-        TextCell(&self.error).write(error.unwrap_or_default().as_bytes());
+        TextBuffer(&self.error).write(error.unwrap_or_default().as_bytes());
         self.set(Field::Seen, hash((signature, version)));
         self.set(Field::ErrorHash, hash(error)) != hash(error)
     }
@@ -122,7 +122,7 @@ impl SharedRulesFile {
 
     /// `None` if it has been overwritten, which has the file read again.
     pub fn text(&self, version: u64) -> Option<Vec<u8>> {
-        let text = self.cell(version).read().filter(|text| is_text_of(version, text));
+        let text = self.buffer(version).read().filter(|text| is_text_of(version, text));
         if text.is_none() && self.set(Field::Spoilt, version) != version {
             self.set(Field::Seen, 0);
         }
@@ -134,7 +134,7 @@ impl SharedRulesFile {
     }
 
     pub fn error(&self) -> Option<String> {
-        TextCell(&self.error)
+        TextBuffer(&self.error)
             .read()
             .filter(|text| !text.is_empty())
             .map(|text| String::from_utf8_lossy(&text).into_owned())

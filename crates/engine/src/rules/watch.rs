@@ -76,7 +76,7 @@ impl RuleSet {
         match (task, result.ok().and_then(|loaded| loaded.version)) {
             (Task::Prepare(number), Some(version)) if number != self.loader.shared.version() => load::free(version),
             (_, Some(version)) => self.adopt(version),
-            // the shared copy has lost the text, and only the file can bring it back.
+            // The shared copy has lost the text, and only the file can bring it back.
             (Task::Follow(_), None) => return self.look_at_file(),
             (_, None) => {}
         }

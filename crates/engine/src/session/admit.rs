@@ -72,7 +72,8 @@ impl<'r> Session<'r> {
                 None => {}
             }
         }
-        // A request comes here again after each wait, and these two have no mark among the limits that have applied.
+        // A request comes here again after each wait. Bans and peeks have no bit in `applied`, so its decisions tell
+        // whether they are done.
         if (stage.entries[0].is_ban() || stage.peeks)
             && self.decisions().any(|it| ptr::eq(it.stage, stage) && it.request == host.id())
         {

@@ -124,7 +124,7 @@ impl<'r> RuleMatch<'r, '_> {
     }
 }
 
-/// Where rules that share a count apply together, the lowest limit that is enforced speaks for them all.
+/// Where rules that share a count apply together, only the lowest limit that is enforced is checked.
 fn charge_counters_once(checks: &mut [RequestCheck<'_>]) {
     let count = |check: &RequestCheck<'_>| (check.reservation.key, check.limit().tag());
     let strictness = |check: &RequestCheck<'_>| (check.mode() != Mode::Trial, Reverse(check.limit().terms(1).allowed));

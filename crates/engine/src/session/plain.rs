@@ -16,7 +16,7 @@ use crate::host::Host;
 use crate::plan::{PlainStage, Plan, PlanEntry, StagePlan};
 
 impl<'r> Session<'r> {
-    /// A new session meets a phase with one limit. `None` leaves it undecided.
+    /// Decides a phase that has one limit, for a new session. `None` leaves that to the general path.
     #[inline(always)]
     pub(super) fn admit_alone(
         &self,
@@ -37,7 +37,7 @@ impl<'r> Session<'r> {
         let outcome = plain.first.commit(key, &host);
         let lone = place.write(LoneDecision { stage, request: host.id(), made_at: host.recent(), text, key, outcome });
         self.applied.set(plain.ends);
-        if outcome.ruling.passes() && plain.has_no_sequel {
+        if outcome.ruling.passes() && plain.needs_no_follow_up {
             self.lone.set(Some(lone));
             return Some(Progress::Continue);
         }
@@ -55,7 +55,7 @@ impl<'r> Session<'r> {
     ) -> Progress {
         let (stage, settings) = (lone.stage, &lone.stage.entries[0].settings);
         let is_refused = matches!(lone.outcome.ruling, Admission::Refuse(_));
-        if is_refused && plain.has_no_sequel && !stage.may_ban && !host.logs(settings.log_level) {
+        if is_refused && plain.needs_no_follow_up && !stage.may_ban && !host.logs(settings.log_level) {
             self.lone.set(Some(lone));
             self.close(lone.request);
             return Progress::Refuse(settings.status);
@@ -87,7 +87,7 @@ impl<'r> Session<'r> {
             },
         };
         let limits = iter::once(&plain.first).chain(&plain.others).zip(&stage.entries);
-        // The first needs no look: if it refuses, nothing has been charged.
+        // The first limit is not checked ahead, since nothing has been charged if its commit refuses.
         if limits.into_iter().any(|(limit, entry)| limit.may_have_bans(&host) && is_banned(host, entry, text, key))
             || plain.others.iter().any(|limit| !limit.admits(key, &host))
         {

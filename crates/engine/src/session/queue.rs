@@ -101,7 +101,7 @@ impl<'r> Session<'r> {
         self.decide(host, waiter.plan, waiter.stage, waiter.checks)
     }
 
-    /// Takes a slot from the backend, which has been consulted. If there is none, a waiter waits on.
+    /// Takes a slot from the backend, which has been consulted. If there is none, a waiter goes back to its queue.
     #[inline(never)]
     pub(super) fn take_slot(
         &self,
@@ -134,7 +134,8 @@ impl<'r> Session<'r> {
         }
     }
 
-    /// For a request that a queue has refused or failed. Conn slots are released when it ends, as always.
+    /// Refunds the rates and quotas of a request that a queue has refused or failed.
+    /// Conn slots are released when it ends, as always.
     pub(super) fn refund_all(&self, request: RequestId) {
         self.refund(request, |limit| !matches!(limit, Limit::Concurrency(_)));
     }

@@ -66,7 +66,7 @@ impl Wait<'_> {
 #[derive(Default)]
 pub struct Session<'r> {
     pub(super) state: Cell<State>,
-    /// The limits that have had their say.
+    /// The stages and kinds of limit that have applied, and so are skipped after a redirect.
     pub(super) applied: Cell<StageSet>,
     pub(super) latest_decision: Cell<Option<&'r Decision<'r>>>,
     /// The first decision, until something needs its full record.

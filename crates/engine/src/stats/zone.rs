@@ -166,7 +166,7 @@ impl Stats {
             requests,
             keys: census.records as u64,
             // Up to half full, a table forgets nothing.
-            capacity: census.slots as u64 / 2,
+            capacity: census.cells as u64 / 2,
             evictions: evictions.wrapping_add(earlier_evictions),
             overflows: overflows.wrapping_add(earlier_overflows),
             banned_keys: census.bans as u64,

@@ -17,7 +17,7 @@ const MOST_WORKERS: usize = 1024;
 pub struct Health {
     /// A bit for each worker whose circuit breaker is open.
     open_breakers: Shared<AtomicU64>,
-    /// Whether the log's last word is that the store is down.
+    /// Whether the latest log line about the store says that it is down.
     is_logged_down: Shared<AtomicU64>,
     /// The latencies of answered calls, and the number of others.
     calls: RefCell<(Histogram, Counters<1, 64>)>,

@@ -58,9 +58,9 @@ pub struct Surroundings {
 pub struct ZoneUses {
     /// The highest constant `cost`.
     highest_cost: u64,
-    /// Some have `queue=` or `max=auto`.
+    /// Some directive has `queue=` or `max=auto`.
     is_queued: bool,
-    /// Those of the first `max=auto`.
+    /// The bounds of the first `max=auto`.
     bounds: Option<Bounds>,
 }
 
@@ -103,7 +103,7 @@ impl Zone {
         // Draining workers must not claim the upkeep of a table that they do not have.
         let same_tables = reused.filter(|old| match (&state_file, &old.state_file) {
             (Some(file), Some(old_file)) => {
-                file.continues(old_file) && counts.slots() == old.backend.local().counts.slots()
+                file.continues(old_file) && counts.cells() == old.backend.local().counts.cells()
             }
             _ => true,
         });
@@ -132,7 +132,7 @@ impl Zone {
     }
 }
 
-/// Zones share one, so that a key is hashed once for several limits. A state file is known by its own.
+/// Zones share a secret, so that a key is hashed once for several limits. A state file keeps its own.
 fn new_secret(config: &ZoneConfig) -> io::Result<u128> {
     static SHARED: OnceLock<u128> = OnceLock::new();
     let fresh = random_secret()?;

@@ -62,8 +62,8 @@ impl Zone {
     /// The records that were evicted, and those that found no room.
     pub(super) fn losses(&self) -> [u64; 2] {
         let local = self.backend.local();
-        let own_slots = if self.state_file.is_some() { local.slots.overflows() } else { 0 };
-        [local.counts.evictions(), local.counts.overflows() + own_slots]
+        let slot_overflows = if self.state_file.is_some() { local.slots.overflows() } else { 0 };
+        [local.counts.evictions(), local.counts.overflows() + slot_overflows]
     }
 
     /// `None` if no statistics are kept.

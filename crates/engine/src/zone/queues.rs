@@ -21,7 +21,7 @@ pub struct ZoneQueues {
     pub estimates: Estimates,
     /// The count of deaths up to which dead workers' requests have been removed.
     reaped_deaths: Shared<AtomicU64>,
-    /// Those of the zone's first `max=auto`.
+    /// The bounds of the zone's first `max=auto`.
     bounds: Option<Bounds>,
 }
 

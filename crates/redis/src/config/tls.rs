@@ -21,7 +21,7 @@ use super::error::ConfigError;
 
 #[derive(Clone, Default)]
 pub struct Tls {
-    /// Those of `ca_file=`, or else the system's once they have been read.
+    /// The authorities of `ca_file=`, or else the system's once they have been read.
     authorities: OnceLock<Arc<RootCertStore>>,
     client_certificate: Option<Arc<CertifiedKey>>,
     name: Option<ServerName<'static>>,

@@ -10,10 +10,10 @@ use tokio::time::timeout;
 use super::link::{Connection, Progress};
 use crate::{Config, Layout};
 
-const ALL_SLOTS: RangeInclusive<u16> = 0..=16_383;
+const ALL_HASH_SLOTS: RangeInclusive<u16> = 0..=16_383;
 const LONGEST_HEAD_START: Duration = Duration::from_millis(250);
 
-/// Each master, with a range of slots that it serves.
+/// Each master, with a range of hash slots that it serves.
 pub type Map = Vec<(RangeInclusive<u16>, ConnectionInfo)>;
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ pub struct Discovery {
 impl Discovery {
     /// Asks the last informant, then the seeds and `known` servers.
     pub async fn map(&mut self, config: &Config, known: &[ConnectionInfo], progress: &Progress) -> Result<Map, String> {
-        let whole = || vec![(ALL_SLOTS, config.seeds[0].clone())];
+        let whole = || vec![(ALL_HASH_SLOTS, config.seeds[0].clone())];
         let known = match config.layout {
             Layout::Single => return Ok(whole()),
             Layout::Sentinel(_) => &[],
@@ -77,17 +77,17 @@ async fn first_success<T>(
     }
 }
 
-/// `None` from an endpoint that hides its shards, and takes every slot itself.
+/// `None` from an endpoint that hides its shards, and takes every hash slot itself.
 async fn ask(config: &Config, informant: &ConnectionInfo, connection: &Connection) -> Result<Option<Map>, String> {
     if let Layout::Sentinel(name) = &config.layout {
         let reply = connection.send(redis::pipe().cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(name)).await;
         let master: Option<(String, u16)> = from_redis_value_ref(&reply.map_err(|error| connection.explain(&error))?)
             .map_err(|_| "unexpected reply")?;
         let (host, port) = master.ok_or("the sentinel knows no master of that name")?;
-        return Ok(Some(vec![(ALL_SLOTS, config.node(&host, port))]));
+        return Ok(Some(vec![(ALL_HASH_SLOTS, config.node(&host, port))]));
     }
     match connection.send(redis::pipe().cmd("CLUSTER").arg("SLOTS")).await {
-        Ok(reply) => Ok(Some(read_slots(config, informant, &reply).ok_or("the node knows of no slots")?)),
+        Ok(reply) => Ok(Some(read_hash_slots(config, informant, &reply).ok_or("the node knows of no slots")?)),
         Err(error) if !is_unsupported(&error) => Err(connection.explain(&error)),
         // Several such servers may share nothing, and workers would count apart.
         Err(_) if config.seeds.len() > 1 => Err("a server without CLUSTER SLOTS must be the store's only URL".into()),
@@ -103,7 +103,7 @@ fn is_unsupported(error: &RedisError) -> bool {
         && ["command", "disabled", "support"].iter().any(says)
 }
 
-fn read_slots(config: &Config, informant: &ConnectionInfo, reply: &Value) -> Option<Map> {
+fn read_hash_slots(config: &Config, informant: &ConnectionInfo, reply: &Value) -> Option<Map> {
     let ranges: Vec<Vec<Value>> = from_redis_value_ref(reply).ok()?;
     let read = |range: &Vec<Value>| {
         let [first, last, Value::Array(master), ..] = range.as_slice() else { return None };
@@ -112,7 +112,7 @@ fn read_slots(config: &Config, informant: &ConnectionInfo, reply: &Value) -> Opt
         Some((number(first)?..=number(last)?, config.node(host_or_same(&host, informant), number(master.get(1)?)?)))
     };
     let mut map = ranges.iter().map(read).collect::<Option<Map>>().filter(|map| !map.is_empty())?;
-    map.sort_by_key(|(slots, _)| *slots.start());
+    map.sort_by_key(|(range, _)| *range.start());
     Some(map)
 }
 

@@ -106,7 +106,7 @@ impl Link {
             (code, Some((host, port))) => {
                 Failure::Redirected { host: host.to_owned(), port, is_temporary: code == Some("ASK") }
             }
-            // While a slot migrates, a node refuses a call that has only some of its keys there, and
+            // While a hash slot migrates, a node refuses a call that has only some of its keys there, and
             // disowns a key that the script has just emptied. That says nothing of the server.
             (Some("TRYAGAIN"), _) => Failure::Failed(Failed::NotRun),
             _ if error.detail().is_some_and(|detail| detail.contains("non local key")) => {

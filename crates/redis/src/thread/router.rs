@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use redis::ConnectionInfo;
-use redis::cluster_routing::Slot;
+use redis::cluster_routing::Slot as HashSlot;
 use tokio::sync::{Notify, watch};
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
@@ -26,28 +26,28 @@ const DISCOVER_EVERY: Duration = Duration::from_secs(1);
 const DISCOVERY_PAUSE: Duration = Duration::from_millis(100);
 const MOST_REDIRECTIONS: usize = 3;
 
-/// The master of each slot.
+/// The master of each hash slot.
 struct Routes {
     ranges: Vec<(RangeInclusive<u16>, Rc<Node>)>,
     /// An index into `ranges`. Empty if there is only one.
-    by_slot: HashMap<Slot, u16>,
+    by_hash_slot: HashMap<HashSlot, u16>,
 }
 
 impl Routes {
     fn node_of(&self, key: &[u8]) -> Option<&Rc<Node>> {
-        let index = if self.by_slot.is_empty() { 0 } else { *self.by_slot.get(&Slot::for_key(key))? };
+        let index = if self.by_hash_slot.is_empty() { 0 } else { *self.by_hash_slot.get(&HashSlot::for_key(key))? };
         self.ranges.get(usize::from(index)).map(|(_, node)| node)
     }
 
     fn follow(&self, map: &Map) -> bool {
-        let ours = self.ranges.iter().map(|(slots, node)| (slots, node.info().addr()));
-        ours.eq(map.iter().map(|(slots, info)| (slots, info.addr())))
+        let ours = self.ranges.iter().map(|(range, node)| (range, node.info().addr()));
+        ours.eq(map.iter().map(|(range, info)| (range, info.addr())))
     }
 }
 
 pub struct Router {
     config: Rc<Config>,
-    /// That of the first discovery, which calls wait for.
+    /// The progress of the first discovery, which calls wait for.
     progress: Progress,
     /// `None` until the first discovery has ended. Routes stay while later ones fail.
     routes: watch::Sender<Option<Result<Rc<Routes>, String>>>,
@@ -135,15 +135,15 @@ impl Router {
     }
 
     fn routes_of(&self, map: &Map) -> Rc<Routes> {
-        let ranges: Vec<_> = map.iter().map(|(slots, info)| (slots.clone(), self.node(info))).collect();
+        let ranges: Vec<_> = map.iter().map(|(range, info)| (range.clone(), self.node(info))).collect();
         let numbered = ranges.iter().zip(0..).filter(|_| map.len() > 1);
-        let by_slot =
-            numbered.flat_map(|((slots, _), index)| slots.clone().filter_map(Slot::new).map(move |slot| (slot, index)));
-        let routes = Routes { by_slot: by_slot.collect(), ranges };
+        let by_hash_slot =
+            numbered.flat_map(|((range, _), index)| range.clone().filter_map(HashSlot::new).map(move |it| (it, index)));
+        let routes = Routes { by_hash_slot: by_hash_slot.collect(), ranges };
 
         let mut nodes = self.nodes.borrow_mut();
         nodes.retain(|node| routes.ranges.iter().any(|(_, master)| Rc::ptr_eq(master, node)));
-        // A cluster node that is taken for a whole store refuses two keys in different slots.
+        // A cluster node that is taken for a whole store refuses two keys in different hash slots.
         let key_count = if matches!(self.config.layout, Layout::Cluster) { 1 } else { 2 };
         for node in nodes.iter() {
             let keys = (0..100_000).map(|tag| probe_key(&self.config.prefix, tag));

@@ -119,7 +119,7 @@ impl StateFile {
     fn replace(path: &Path, table_size: u64, secret: u128, source: Source) -> Result<Self, Fault> {
         let origin = if let Source::File { old, .. } = &source { Some(old.id) } else { None };
         let replacement = Replacement { temporary: temporary_name(path, std::process::id()), source };
-        // One that a killed master left behind.
+        // A killed master may have left its temporary file behind.
         let _ = fs::remove_file(&replacement.temporary);
         // Only the master reads it, and it holds the secret.
         let file = OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(&replacement.temporary);

@@ -1,6 +1,6 @@
 //! A state file's bytes: a header page, and then the table as it lies in memory.
 //!
-//! `docs/formats.md` describes the format. A change to it, to the table's slots or to how keys and
+//! `docs/formats.md` describes the format. A change to it, to the table's cells or to how keys and
 //! tags are derived needs a new version, and a migration from this one.
 
 use std::fs::{File, Metadata};

@@ -48,7 +48,7 @@ function size(bytes) {
   return `${PRECISE.format(power ? bytes / 1024 ** power : Math.round(bytes))} ${units[power]}`;
 }
 
-/** A count that was scaled up from a share of the slots is shown as a range that holds it about 19 times in 20. */
+/** A count that was scaled up from a share of the table's cells is shown as a range that holds it about 19 times in 20. */
 function estimate(number, share) {
   if (share === 1) return count(number);
   const found = number * share, margin = 2 * Math.sqrt(found + 1);

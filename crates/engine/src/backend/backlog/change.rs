@@ -23,7 +23,7 @@ pub struct Change {
 }
 
 impl Change {
-    /// One that the store has never been sent.
+    /// A change that the store has never been sent.
     pub fn unsent(digest: Digest, quota: Quota, ends: Nanos, mark: u64) -> Self {
         Self { digest, quota, ends, mark, is_wanted: true, trace: None, due: Nanos::ZERO }
     }

@@ -6,4 +6,4 @@ mod write_back;
 
 pub use change::Change;
 pub use shared::ZoneBacklog;
-pub use write_back::begin_if_due as write_back;
+pub use write_back::write_back_if_due;

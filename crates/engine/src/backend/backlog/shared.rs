@@ -21,7 +21,7 @@ enum Word {
     WriteBackDue,
     /// Changes that found no room.
     Overflows,
-    /// Those of them that have been logged.
+    /// How many of the lost changes have been logged.
     KnownOverflows,
     WarningDue,
 }

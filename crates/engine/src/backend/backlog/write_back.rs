@@ -19,7 +19,7 @@ use crate::ticket::Ticket;
 
 /// About a millisecond of the worker's time, if all are sent.
 const PLACES_IN_STEP: usize = 2048;
-/// From a walk's last sign of life until another may begin.
+/// How long after a walk's last step another worker may begin one.
 const PAUSE: Nanos = Nanos::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +51,7 @@ struct Walk {
 }
 
 /// Call it at each tick.
-pub fn begin_if_due(backlog: &ZoneBacklog, zone: &Word, store: &Rc<Store>, runtime: &Rc<dyn Runtime>) {
+pub fn write_back_if_due(backlog: &ZoneBacklog, zone: &Word, store: &Rc<Store>, runtime: &Rc<dyn Runtime>) {
     let parts = backlog.parts.iter().enumerate();
     let tiers: Vec<_> = parts.flat_map(|(part, it)| it.entries.busy_tiers().map(move |tier| (part, tier))).collect();
     // A worker that is cut off leaves it to the others, unless none of them does it.
@@ -94,7 +94,7 @@ impl Walk {
 
     /// Sends what is due in these places. The ticket is ready once all of that has been answered, or has failed.
     fn send(&self, part: &Part, places: Range<usize>, pass: Pass, ticket: &Ticket) {
-        // An entry that is sealed takes no more amounts, so none is while the store is down.
+        // A sealed entry takes no more amounts, so no entry is sealed while the store is down.
         let (now, is_up) = (self.runtime.now(), !self.store.client().is_down());
         self.has_missed.update(|has_missed| has_missed || !is_up);
         let sends_refunds = pass == Pass::Refunds && !self.has_missed.get();

@@ -22,7 +22,7 @@ pub enum List {
 }
 
 impl List {
-    /// Those that the zone can have entries in.
+    /// The lists that the zone can have entries in.
     pub fn all_of(zone: &ZoneConfig) -> impl Iterator<Item = Self> {
         let networks = zone.spec.address_form().map(|_| Self::Networks);
         [Self::Keys].into_iter().chain(networks).chain(zone.ban_growth.as_ref().map(|_| Self::Histories))

@@ -26,7 +26,7 @@ pub struct SharedBans {
 impl SharedBans {
     /// `reused` had the same memory before a reload.
     pub fn new(stored: Rc<Stored>, list: List, policy: Option<BanPolicy>, reused: Option<&Self>) -> io::Result<Self> {
-        let state = reused.map_or_else(|| BanState::new(stored.local.counts.slots()), |old| Ok(old.state.clone()))?;
+        let state = reused.map_or_else(|| BanState::new(stored.local.counts.cells()), |old| Ok(old.state.clone()))?;
         let (name, policy) = (list.name(&stored.zone), policy.filter(|_| list == List::Keys));
         Ok(Self { stored, list, name, state, policy })
     }

@@ -1,11 +1,11 @@
-//! The 128 bits of one slot.
+//! The 128 bits of one cell.
 //!
 //! ```text
 //! 127        80   79        78      77 76   75        36   35      0
 //! | fingerprint | pending | refused | class | expiry in ms |  count  |
 //! ```
 //!
-//! A slot whose expiry has come is free, whatever else it holds. A pending slot is a claim by an
+//! A cell whose expiry has come is free, whatever else it holds. A pending cell is a claim by an
 //! insert under way, and its count is that insert's ticket. This layout is the state file's.
 
 use crate::Nanos;
@@ -28,7 +28,7 @@ pub struct Record {
 impl Record {
     /// Counts saturate here.
     pub const MAX_COUNT: u64 = (1 << COUNT_BITS) - 1;
-    /// No record. Writing it frees the slot.
+    /// No record. Writing it frees the cell.
     pub const EMPTY: Self = Self { expiry_millis: 0, count: 0 };
 
     /// A record that lasts until `expiry`, rounded up to a millisecond.
@@ -97,9 +97,9 @@ pub(crate) enum Class {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Slot(pub(super) u128);
+pub(crate) struct CellValue(pub(super) u128);
 
-impl Slot {
+impl CellValue {
     pub(super) const EMPTY: Self = Self(0);
 
     #[inline]
@@ -123,13 +123,13 @@ impl Slot {
         Fingerprint((self.0 >> FINGERPRINT_SHIFT) as u64)
     }
 
-    /// The top 32 bits of any slot with `fingerprint`.
+    /// The top 32 bits of any cell with `fingerprint`.
     #[inline]
     pub(super) fn top_of(fingerprint: Fingerprint) -> u32 {
         (fingerprint.0 >> (96 - FINGERPRINT_SHIFT)) as u32
     }
 
-    /// Whether this is the published slot of `fingerprint`, expired or not.
+    /// Whether this is the published cell of `fingerprint`, expired or not.
     #[inline]
     pub(super) fn holds(self, fingerprint: Fingerprint) -> bool {
         (self.0 >> PENDING_SHIFT) as u64 == fingerprint.0 << 1
