@@ -24,7 +24,7 @@ maintainer="${DEBFULLNAME:-Local build} <${DEBEMAIL:-nobody@example.invalid}>"
 rm -rf build/deb
 mkdir -p "$stage"
 cp -R packaging/debian README.md docs monitoring nginx-conf "$module" "$cli" "$stage"
-python3 scripts/licenses.py copyright >"$stage/debian/copyright"
+python3 scripts/copyright.py >"$stage/debian/copyright"
 control=$(<packaging/debian/control)
 echo "${control/@MAINTAINER@/"$maintainer"}" >"$stage/debian/control"
 cat >"$stage/debian/changelog" <<ENTRY

@@ -7,6 +7,7 @@ source "$(dirname "$0")/lib/common.sh"
 need_build_tools
 need_linters
 install_python_linters
+install_cargo_deny
 
 say "cargo fmt"
 cargo fmt --all --check
@@ -24,8 +25,7 @@ build/venv/bin/python -B scripts/test_imports.py --quiet
 build/venv/bin/python scripts/imports.py
 
 say "licences"
-build/venv/bin/python -m doctest scripts/licenses.py
-build/venv/bin/python scripts/licenses.py check
+build/cargo-deny/bin/cargo-deny --locked --workspace check licenses
 
 say "perlcritic"
 perlcritic --quiet t

@@ -46,6 +46,7 @@ has_package() {
         zlib1g-dev) has_header zlib.h ;;
         libjson-validator-perl) perl -MJSON::Validator -e 1 &>/dev/null ;;
         libperl-critic-perl) has_command perlcritic ;;
+        libprotocol-http2-perl) perl -MProtocol::HTTP2 -e 1 &>/dev/null ;;
         libtest-base-perl) perl -MTest::Base -e 'exec "true"' &>/dev/null ;;
         nghttp2-client) has_command nghttp && has_command h2load ;;
         nginx-dev | nginx-dev=*) package_version nginx-dev >/dev/null ;;
@@ -129,6 +130,19 @@ install_venv() {
 
 install_python_linters() {
     install_venv "the Python linters" scripts/lint-requirements.txt build/venv
+}
+
+# Debian has no cargo-deny. It takes minutes to compile, so conda-forge's build is tried first.
+install_cargo_deny() {
+    local version=0.19.0 root=$PWD/build/cargo-deny
+    [[ $("$root/bin/cargo-deny" --version 2>/dev/null) != "cargo-deny $version" ]] || return 0
+    say "Installing cargo-deny in build/cargo-deny"
+    rm -rf "$root"
+    if has_command micromamba; then
+        micromamba create --quiet --yes --prefix "$root" --channel conda-forge "cargo-deny=$version" && return
+    fi
+    CARGO_PROFILE_DEV_DEBUG=false \
+        cargo install --quiet --locked --debug --root "$root" "cargo-deny@$version"
 }
 
 # They have a directory of their own, since the linters may be installed or run at the same time.

@@ -1,26 +1,10 @@
-"""Checks the dependencies' licences, or prints the notices that go with a built module."""
+"""Prints the package's copyright file: the notices that go with a built module."""
 
-import argparse
 import json
 import re
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
-
-# Each asks for no more than a notice, so the module as a whole stays under its own licence.
-ALLOWED = {
-    "Apache-2.0",
-    "BSD-2-Clause",
-    "BSD-3-Clause",
-    "BSL-1.0",
-    "CDLA-Permissive-2.0",
-    "ISC",
-    "MIT",
-    "MIT-0",
-    "Unicode-3.0",
-    "Zlib",
-}
 
 PACKAGED = ("--package=ngx_http_limit_traffic_module", "--package=limit-traffic")
 NOTICE_FILE = re.compile(r"licen[cs]e|copying|copyright|notice|authors", re.IGNORECASE)
@@ -66,33 +50,6 @@ def dependencies(*selection: str) -> list[Crate]:
     )
 
 
-def is_allowed(expression: str) -> bool:
-    """Whether an SPDX expression can be met with the allowed licences alone.
-
-    >>> is_allowed("GPL-3.0 OR MIT"), is_allowed("(GPL-3.0 OR MIT) AND ISC")
-    (True, True)
-    >>> is_allowed("GPL-3.0 AND MIT"), is_allowed("(ISC OR MIT) AND GPL-3.0"), is_allowed("")
-    (False, False, False)
-    """
-
-    def stand_in(group: re.Match[str]) -> str:
-        return "MIT" if is_allowed(group[1]) else "refused"
-
-    while (flatter := re.sub(r"\(([^()]*)\)", stand_in, expression)) != expression:
-        expression = flatter
-    return any(
-        all(name.strip() in ALLOWED for name in choice.split(" AND "))
-        for choice in re.split(" OR |/", expression)
-    )
-
-
-def check() -> None:
-    crates = dependencies("--workspace", "--all-features")
-    if refused := [crate for crate in crates if not is_allowed(crate.license)]:
-        lines = "".join(f"\n  {crate.title}: {crate.license}" for crate in refused)
-        sys.exit(f"error: these licences are not allowed by {sys.argv[0]}:{lines}")
-
-
 def notices(crate: Crate) -> list[str]:
     files = [
         path
@@ -116,7 +73,4 @@ def print_copyright() -> None:
 
 
 if __name__ == "__main__":
-    commands = {"check": check, "copyright": print_copyright}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", choices=commands)
-    commands[parser.parse_args().command]()
+    print_copyright()
