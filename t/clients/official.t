@@ -15,6 +15,8 @@ my $nginx = nginx(http_config => <<'HTTP', config => <<'SERVER')->start;
     limit_traffic_count_zone $http_x_key zone=tokens:1m limit=5000 window=1h;
     limit_traffic_count_zone $http_x_key zone=hourly:1m limit=1    window=1h;
     limit_traffic_count_zone $http_x_key zone=brief:1m  limit=1    window=700ms;
+    limit_traffic_conn_zone  $http_x_key zone=streams:1m;
+    limit_traffic_req_zone   $http_x_key zone=calls:1m  rate=1r/h;
 HTTP
     location /limits/ { limit_traffic_api; }
 
@@ -38,6 +40,12 @@ HTTP
         location /echo.Hourly/ { grpc_pass 127.0.0.1:$TEST_NGINX_PORT_echo; limit_traffic_count zone=hourly; }
         location /echo.Brief/  { grpc_pass 127.0.0.1:$TEST_NGINX_PORT_echo; limit_traffic_count zone=brief; }
         location /echo.Huge/   { grpc_pass 127.0.0.1:$TEST_NGINX_PORT_echo; limit_traffic_count zone=tokens cost=9000; }
+        location /echo.Long/ {
+            limit_traffic_conn  zone=streams max=1;
+            limit_traffic_req   zone=calls burst=1 nodelay;
+            limit_traffic_count zone=tokens;
+            grpc_pass 127.0.0.1:$TEST_NGINX_PORT_echo;
+        }
     }
 SERVER
 

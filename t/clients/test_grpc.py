@@ -1,8 +1,9 @@
-"""What grpcio makes of a refusal. The messages are bare bytes, so nothing is generated."""
+"""Refusals and streams, as grpcio sees them. The messages are bare bytes: nothing is generated."""
 
 import json
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 
 import grpc
 from gateway import PATIENCE, GatewayTest, authority
@@ -22,7 +23,7 @@ def setUpModule() -> None:
         "Unary": grpc.unary_unary_rpc_method_handler(lambda message, _: message),
         "Stream": grpc.stream_stream_rpc_method_handler(lambda messages, _: messages),
     }
-    services = "echo.Hourly", "echo.Brief", "echo.Huge"
+    services = "echo.Hourly", "echo.Brief", "echo.Huge", "echo.Long"
     handlers = [grpc.method_handlers_generic_handler(name, methods) for name in services]
     server = grpc.server(ThreadPoolExecutor(2), handlers)
     server.add_insecure_port(authority("ECHO"))
@@ -95,3 +96,24 @@ class Grpc(GatewayTest):
             self.assertEqual(self.refusals(), 1)
 
         self.for_each_call(check)
+
+    def test_a_stream_is_one_request_and_holds_a_slot_until_it_ends(self):
+        channel, messages = self.channel(retries=False), SimpleQueue()
+        self.addCleanup(messages.put, None)
+        method = channel.stream_stream("/echo.Long/Stream")
+        replies = method(iter(messages.get, None), metadata=[("x-key", self.key)], timeout=PATIENCE)
+        for _ in range(20):
+            messages.put(b"a")
+            self.assertEqual(next(replies), b"a")
+        self.assert_billed(1)
+
+        with self.assertRaises(grpc.RpcError) as raised:
+            self.unary(channel, "Long")
+        self.assertEqual(raised.exception.code(), grpc.StatusCode.RESOURCE_EXHAUSTED)
+        self.assertIn('"streams"', raised.exception.details())
+
+        messages.put(None)
+        self.assertEqual(list(replies), [])
+        self.assertEqual(self.unary(channel, "Long"), b"ab")
+        self.assertIn('"calls"', self.refusal(self.unary, channel, "Long")[0])
+        self.assert_billed(2)
