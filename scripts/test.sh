@@ -29,7 +29,8 @@ single_run_tests() {
 
 need_harness() {
     need_packages perl libtest-base-perl libjson-validator-perl curl nghttp2-client libfaketime \
-        redis-server openssl libnss-wrapper chromium prometheus busybox libnginx-mod-stream tzdata
+        redis-server openssl libnss-wrapper chromium prometheus busybox libnginx-mod-stream tzdata \
+        libprotocol-http2-perl
 }
 
 # Cargo picks the features of dependencies from the packages and kinds of target that are selected.

@@ -9,7 +9,7 @@ use Test::Accept;
 use Test::Store qw(eventually scaled side_by_side);
 use Test::Traffic;
 use Test::Traffic::Env qw(nginx_version);
-use Test::Traffic::HPACK;
+use Test::Traffic::HTTP2;
 
 my $CERTIFICATE = certificate();
 my ($CLIENT, $OTHER) = qw(127.0.0.2 127.0.0.3);
@@ -143,7 +143,7 @@ sub timeouts {
 
 sub http2 {
     my $frame = sub { my ($type, $flags, $id, $data) = @_; pack 'NCNa*', length($data) << 8 | $type, $flags, $id, $data };
-    my $get   = Test::Traffic::HPACK::encode(
+    my $get   = Test::Traffic::HTTP2::encode_headers(
         [ ':method', 'GET' ], [ ':scheme', 'http' ], [ ':path', '/app' ], [ ':authority', 'localhost' ]);
     my $connection = open_from($CLIENT, 'h2')->put(
         join '', "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", $frame->(4, 0, 0, ''), map { $frame->(1, 5, 2 * $_ + 1, $get) } 0 .. 11);

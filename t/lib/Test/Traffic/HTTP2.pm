@@ -5,10 +5,13 @@ package Test::Traffic::HTTP2;
 use strict;
 use warnings;
 
-use List::Util qw(min);
+use Carp qw(croak);
+use List::Util qw(min pairs);
+use Protocol::HTTP2::Connection;
+use Protocol::HTTP2::Constants qw(CLIENT);
+use Protocol::HTTP2::HeaderCompression qw(headers_decode headers_encode);
 use Socket qw(SHUT_WR);
 
-use Test::Traffic::HPACK;
 use Test::Traffic::Util qw(connect_to read_more);
 
 my ($DATA, $HEADERS, $RST_STREAM, $SETTINGS, $PING, $WINDOW_UPDATE, $CONTINUATION) = (0, 1, 3, 4, 6, 8, 9);
@@ -31,7 +34,7 @@ sub send_head {
     $self->{streams}{ $stream->{id} } = $stream;
     $self->{next_id} += 2;
 
-    my $block = Test::Traffic::HPACK::encode(
+    my $block = encode_headers(
         [ ':method', $request->{method} ], [ ':scheme',    'http' ],
         [ ':path',   $request->{path} ],   [ ':authority', $request->{host} ],
         @{ $request->{headers} },
@@ -61,7 +64,7 @@ sub send_body {
 sub receive {
     my ($self, $stream) = @_;
     $self->_read_until(sub { $stream->{ended} });
-    my ($status, @fields) = Test::Traffic::HPACK::decode($stream->{block});
+    my ($status, @fields) = _decode_headers($stream->{block});
     return ($status ? $status->[1] : 0, \@fields, $stream->{body});
 }
 
@@ -78,6 +81,20 @@ sub hang_up {
     my ($self) = @_;
     shutdown $self->{socket}, SHUT_WR;
     return $self->_read_until(sub { 0 });
+}
+
+# Each block starts from an empty dynamic table, so it is valid on any connection and in any order.
+sub encode_headers {
+    my (@fields) = @_;
+    return headers_encode(Protocol::HTTP2::Connection->new(CLIENT)->encode_context, [ map { @$_ } @fields ]);
+}
+
+# nginx never refers to the dynamic table in a response, so none is kept between blocks.
+sub _decode_headers {
+    my ($block) = @_;
+    my $decoder = Protocol::HTTP2::Connection->new(CLIENT);
+    headers_decode($decoder, \$block, 0, length $block, 0) // croak 'nginx sent headers that cannot be decoded';
+    return map { [@$_] } pairs @{ $decoder->decode_context->{emitted_headers} };
 }
 
 sub _write {
