@@ -12,12 +12,12 @@ from pathlib import Path
 from .model import BenchError, Limits, Setup, Variant
 from .process import HOST, free_port, serving
 
+# `configured` relies on these, and so gives them to every nginx.
+MAIN_DIRECTIVES = "daemon off; pid nginx.pid; error_log error.log;"
+
 CONFIGURATION = """
 {modules}
-daemon off;
 {processes};
-pid nginx.pid;
-error_log error.log;
 events {{}}
 http {{
     access_log off;
@@ -108,8 +108,9 @@ def configured(
             (prefix / name).write_text(text)
             (prefix / name).chmod(0o644)
         command = [*wrapper, str(setup.nginx), "-p", f"{prefix}/", "-c", "nginx.conf"]
+        command += ["-e", "stderr", "-g", MAIN_DIRECTIVES]
         try:
-            with serving("nginx", [*command, "-e", "stderr"], prefix / "nginx.pid") as pid:
+            with serving("nginx", command, prefix / "nginx.pid") as pid:
                 yield Server(pid, (HOST, port), prefix)
         except BenchError as error:
             raise BenchError("\n".join([str(error), *_errors(prefix)])) from None

@@ -16,10 +16,7 @@ GIGABIT = 125_000_000
 
 NGINX = """
 load_module "{module}";
-daemon off;
 worker_processes {workers};
-pid nginx.pid;
-error_log error.log;
 events {{ worker_connections {connections}; }}
 http {{
     access_log off;

@@ -19,10 +19,7 @@ HOLDING_SOURCE = "127.0.0.4"
 
 NGINX = """
 {module}
-daemon off;
 master_process off;
-pid nginx.pid;
-error_log error.log;
 events {{}}
 http {{
     access_log off;

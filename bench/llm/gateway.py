@@ -23,10 +23,7 @@ STREAM_BUFFER = "4k"
 CONFIGURATION = """
 load_module "{module}";
 load_module "{njs}";
-daemon off;
 master_process off;
-pid nginx.pid;
-error_log error.log;
 events {{}}
 http {{
     {temp_paths}

@@ -22,10 +22,7 @@ Proxy = Callable[[int], AbstractContextManager[Server]]
 
 NGINX = """
 load_module "{module}";
-daemon off;
 {processes};
-pid nginx.pid;
-error_log error.log;
 events {{ worker_connections {connections}; }}
 http {{
     access_log off;

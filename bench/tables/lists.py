@@ -91,7 +91,7 @@ def _measure(setup: Setup, _rows: Sequence[str]) -> Iterator[Line]:
 
 
 LISTS = Table(
-    "rules",
+    "lists",
     "Rules: lists of customers, worker CPU time, ns",
     """Three plans each list a third of the customers by UUID, and share one monthly counter. Each
     request is from a customer drawn at random, so more customers also mean more keys.""",
