@@ -14,6 +14,8 @@
 # make soak     mixed load through 100 worker kills and 100 reloads, on the nginx of `make module`
 #                 ROUNDS=100         that many of each
 # make test-valgrind   the integration tests with the vendored nginx under valgrind; takes TESTS
+# make test-matrix   the integration tests on the nginx of `make module`; leaves dist/ alone, and takes TESTS
+#                 STORES="FILE ..."  Redis and Valkey servers; the tests with a store run on each
 # make test-packaging   try `make deb`, `make install`, --add-dynamic-module and `cargo install`
 # make fuzz     run every fuzzer; needs nightly Rust and cargo-fuzz
 #                 FUZZ_SECONDS=30    that long each
@@ -25,11 +27,11 @@
 #                 PROFILES=DIR       keep callgrind's profiles there
 #                 QUICK=1            a fifth of the rounds
 
-.PHONY: demo module install cli deb test lint test-unit test-library test-loom test-vendored test-installed test-valgrind test-packaging soak fuzz bench clean
+.PHONY: demo module install cli deb test lint test-unit test-library test-loom test-vendored test-installed test-valgrind test-matrix test-packaging soak fuzz bench clean
 # The builds share one target directory, and the tests measure time.
 .NOTPARALLEL:
 
-demo module install cli deb test-packaging lint fuzz bench:
+demo module install cli deb test-matrix test-packaging lint fuzz bench:
 	@scripts/$@.sh
 
 test:

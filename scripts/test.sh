@@ -3,35 +3,10 @@
 
 # shellcheck source=lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
+# shellcheck source=lib/prove.sh
+source "scripts/lib/prove.sh"
 
 shopt -s nullglob
-
-# prove_over PROTOCOL FILE...: runs those of the files that TESTS selects.
-prove_over() {
-    local protocol=$1 file files=()
-    for file in "${@:2}"; do
-        if [[ -z ${TESTS:-} || " $TESTS " == *" $file "* ]]; then files+=("$file"); fi
-    done
-    ((${#files[@]})) || return 0
-    ran_any=true
-
-    local settings=("TEST_NGINX_BINARY=$nginx" "TEST_NGINX_MODULE=$module")
-    [[ $protocol == HTTP/1.1 ]] || settings+=(TEST_NGINX_USE_HTTP2=1)
-    say "Testing nginx $(nginx_version) over $protocol"
-    env -u TEST_NGINX_USE_HTTP2 "${settings[@]}" prove --jobs "$jobs" -I t/lib "${files[@]}"
-}
-
-# Tests whose result depends on neither the nginx nor the protocol.
-single_run_tests() {
-    find t -mindepth 2 -name '*.t' ! -path 't/lib/*' ! -path 't/vendored/*' ! -path 't/soak/*' \
-        ! -path 't/cli/*' | sort
-}
-
-need_harness() {
-    need_packages perl libtest-base-perl libjson-validator-perl curl nghttp2-client libfaketime \
-        redis-server openssl libnss-wrapper chromium prometheus busybox libnginx-mod-stream tzdata \
-        libprotocol-http2-perl
-}
 
 # Cargo picks the features of dependencies from the packages and kinds of target that are selected.
 # The unit tests and the vendored module select alike, so that each crate is compiled once for both.
@@ -45,9 +20,6 @@ build_for_tests() {
     export TEST_NGINX_CLI
 }
 
-# The tests mostly wait, so more of them than cores run at once.
-jobs=4
-ran_any=false
 case ${1:-} in
     unit)
         need_cargo
@@ -86,4 +58,4 @@ case ${1:-} in
         ;;
     *) die "usage: $0 unit|vendored|installed|valgrind|soak" ;;
 esac
-$ran_any || die "this suite has no tests${TESTS:+ among: $TESTS}"
+check_any_ran

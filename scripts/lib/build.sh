@@ -36,8 +36,9 @@ build_vendored() {
     [[ -x $nginx ]] || die "the build left no nginx binary in \"$tree\"."
 }
 
+# check_module_loads DIRECTORY
 check_module_loads() {
-    local prefix=$PWD/build/installed
+    local prefix=$PWD/$1
     cat >"$prefix/nginx.conf" <<CONF
 load_module $module_file;
 pid nginx.pid;
@@ -49,13 +50,19 @@ CONF
             "Name the exact source it was built from, patches included, with NGINX_SOURCE=DIR."
 }
 
-# Builds into dist/ for the installed nginx, and sets `nginx` and `module`.
-build_installed() {
+# build_for_nginx DIRECTORY [CARGO_ARGUMENT...]: builds for the installed nginx, and sets `nginx` and `module`.
+build_for_nginx() {
     need_build_tools
     configure_installed
     say "Building the module for $nginx, version $(nginx_version)"
-    NGINX_SOURCE_DIR=$configured_tree cargo_build build/installed --no-default-features
-    check_module_loads
+    NGINX_SOURCE_DIR=$configured_tree cargo_build "$@" --no-default-features
+    check_module_loads "$1"
+    module=$PWD/$1/$module_file
+}
+
+# The same, into dist/.
+build_installed() {
+    build_for_nginx build/installed
     module=$PWD/dist/$module_file
     install_module "build/installed/$module_file" "${module%/*}"
     sha256sum <"$nginx" >build/installed/nginx.sha256
