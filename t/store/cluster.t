@@ -7,7 +7,6 @@ use FindBin;
 use lib "$FindBin::Bin/../lib", "$FindBin::Bin/lib";
 use Test::Store;
 use Test::Traffic;
-use Test::Traffic::Util qw(reserve_port);
 
 my %SITE = (
     http_config => <<'END',
@@ -167,7 +166,10 @@ sub node_declared_failed {
 
 # Like a proxy before several shards, it refuses keys in different slots and hides the CLUSTER command.
 sub endpoint_without_slots {
-    my $redis = redis( config => "cluster-enabled yes\ncluster-port ${\ reserve_port() }\nrename-command CLUSTER HIDDEN\n" );
+    my $redis = redis(
+        port   => Test::Store::Cluster::reserve_node_port(),
+        config => "cluster-enabled yes\nrename-command CLUSTER HIDDEN\n"
+    );
     $redis->command( qw(HIDDEN ADDSLOTS), 0 .. 16_383 );
     wait_until( 'the slots', sub { $redis->command(qw(HIDDEN INFO)) =~ /cluster_state:ok/ } );
     my $nginx = machine( $redis->url . ' cluster', %SITE );

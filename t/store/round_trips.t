@@ -68,9 +68,10 @@ sub redirection {
     my $cluster = cluster();
     my @links   = map { slow_link( $cluster->node($_), 0 ) } 0, 1;
     $cluster->node($_)->command( qw(CONFIG SET cluster-announce-port), $links[$_]->port ) for 0, 1;
+
+    # Each is asked about the other, since Redis 5 goes on listing itself under the port that it started with.
     my $is_announced = sub {
-        my $nodes = $cluster->node(0)->command(qw(CLUSTER NODES));
-        return all { index( $nodes, $_->address . '@' ) >= 0 } @links;
+        return all { index( $cluster->node( 1 - $_ )->command(qw(CLUSTER NODES)), $links[$_]->address . '@' ) >= 0 } 0, 1;
     };
     wait_until( 'the links to be announced', $is_announced );
     my $nginx = machine( $cluster->url, %SITE );

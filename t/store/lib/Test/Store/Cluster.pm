@@ -15,11 +15,13 @@ use Test::Traffic::Util qw(reserve_port wait_until);
 my $SLOTS  = 16_384;
 my $CONFIG = "cluster-enabled yes\ncluster-node-timeout 60000\n";
 
+my @reserved;
+
 sub new {
     my ( $class, %options ) = @_;
     my $self = bless {}, $class;
     $options{config} = $CONFIG . ( $options{config} // '' );
-    my @nodes = map { Test::Store::Redis->new( %options, port => $self->_reserve_ports )->start } 1 .. 3;
+    my @nodes = map { Test::Store::Redis->new( %options, port => reserve_node_port() )->start } 1 .. 3;
     for my $index ( 0 .. 2 ) {
         $nodes[$index]->command( qw(CLUSTER SET-CONFIG-EPOCH), $index + 1 );
         $nodes[$index]->command( qw(CLUSTER ADDSLOTS),         grep { _first_owner($_) == $index } 0 .. $SLOTS - 1 );
@@ -41,8 +43,7 @@ sub wait_until_whole {
 }
 
 # Nodes talk to each other 10,000 ports up.
-sub _reserve_ports {
-    my ($self) = @_;
+sub reserve_node_port {
     my ( $port, $bus );
     until ($bus) {
         $port = reserve_port();
@@ -50,7 +51,7 @@ sub _reserve_ports {
           $port + 10_000 < 65_536 && IO::Socket::INET->new( LocalAddr => '127.0.0.1', LocalPort => $port + 10_000 );
     }
     setsockopt $bus, SOL_SOCKET, SO_REUSEADDR, 1;
-    push @{ $self->{reserved} }, $bus;
+    push @reserved, $bus;
     return $port;
 }
 
