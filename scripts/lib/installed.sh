@@ -12,6 +12,9 @@ find_nginx() {
     nginx=$(realpath "$nginx")
     [[ $("$nginx" -V 2>&1) == *"configure arguments:"* ]] ||
         die "\"$nginx -V\" does not answer as nginx does."
+    [[ $("$nginx" -v 2>&1) != Angie* ]] ||
+        die "$nginx is Angie, for which the module does not build." \
+            "Angie has changed a structure and a function that the crates nginx-sys and ngx rely on."
 }
 
 # The version of the nginx core. OpenResty adds a fourth number, which is its own.
