@@ -29,7 +29,8 @@ struct Stat {
 }
 
 fn read_stat(pid: u32) -> Option<Stat> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    // The main thread's file says the same as the process's, which qemu-user makes up when a process reads its own.
+    let stat = fs::read_to_string(format!("/proc/{pid}/task/{pid}/stat")).ok()?;
     // The name before the state may itself hold spaces and brackets.
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
     Some(Stat { is_zombie: fields.next()? == "Z", started: fields.nth(18)?.parse().ok()? })
