@@ -16,6 +16,8 @@
 # make test-valgrind   the integration tests with the vendored nginx under valgrind; takes TESTS
 # make test-matrix   the integration tests on the nginx of `make module`; leaves dist/ alone, and takes TESTS
 #                 STORES="FILE ..."  Redis and Valkey servers; the tests with a store run on each
+# make test-aarch64   the core's tests and some integration tests for AArch64, under qemu-user; takes TESTS, and
+#                     needs Debian on x86-64 and Rust's target aarch64-unknown-linux-gnu
 # make test-packaging   try `make deb`, `make install`, --add-dynamic-module and `cargo install`
 # make fuzz     run every fuzzer; needs nightly Rust and cargo-fuzz
 #                 FUZZ_SECONDS=30    that long each
@@ -27,11 +29,11 @@
 #                 PROFILES=DIR       keep callgrind's profiles there
 #                 QUICK=1            a fifth of the rounds
 
-.PHONY: demo module install cli deb test lint test-unit test-library test-loom test-vendored test-installed test-valgrind test-matrix test-packaging soak fuzz bench clean
+.PHONY: demo module install cli deb test lint test-unit test-library test-loom test-vendored test-installed test-valgrind test-matrix test-aarch64 test-packaging soak fuzz bench clean
 # The builds share one target directory, and the tests measure time.
 .NOTPARALLEL:
 
-demo module install cli deb test-matrix test-packaging lint fuzz bench:
+demo module install cli deb test-matrix test-aarch64 test-packaging lint fuzz bench:
 	@scripts/$@.sh
 
 test:
