@@ -42,7 +42,11 @@ pub fn catch_up(shared: &Rc<SharedBans>, done: Box<dyn FnOnce(bool)>) {
             done(true);
         }
         Some(news) => {
-            news.bans.into_iter().for_each(|(digest, ban)| bans.adopt(digest, ban));
+            for (digest, ban) in news.bans {
+                if !bans.state.confirmed.is_after(bans.key_of(digest), news.cursor) {
+                    bans.adopt(digest, ban);
+                }
+            }
             bans.state.advance(cursor, news.cursor);
             if news.has_more { catch_up(&bans, done) } else { done(true) }
         }

@@ -3,6 +3,7 @@
 //! A change is made here first, and stays `unconfirmed` until the store has it. `follow` reads other
 //! machines' changes, and `sweep` sends what the store has missed or lost.
 
+mod confirmed;
 mod follow;
 mod list;
 mod shared;

@@ -74,6 +74,9 @@ impl SharedBans {
             };
             bans.state.note_written(written.cursor);
             for ((write, unconfirmed), ban) in writes.into_iter().zip(written.bans) {
+                if unconfirmed.is_some() {
+                    bans.state.confirmed.note(bans.key_of(write.digest), written.cursor);
+                }
                 if unconfirmed.is_some_and(|unconfirmed| unconfirmed.confirm(bans.handle(write.digest))) {
                     bans.adopt(write.digest, ban);
                 }

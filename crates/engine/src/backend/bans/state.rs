@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use limit_traffic_core::Nanos;
 use limit_traffic_core::internal::{Digests, Shared};
 
+use super::confirmed::Confirmed;
+
 /// A sweep whose worker has died is begun again after this.
 const LONGEST_STEP: Nanos = Nanos::from_secs(2);
 
@@ -32,12 +34,14 @@ enum Field {
 #[derive(Clone)]
 pub struct BanState {
     pub digests: Digests,
+    pub confirmed: Confirmed,
     fields: Shared<AtomicU64>,
 }
 
 impl BanState {
     pub fn new(most_bans: usize) -> io::Result<Self> {
-        Ok(Self { digests: Digests::new(most_bans)?, fields: Shared::zeroed(Field::SweepingUntil as usize + 1)? })
+        let fields = Shared::zeroed(Field::SweepingUntil as usize + 1)?;
+        Ok(Self { digests: Digests::new(most_bans)?, confirmed: Confirmed::new()?, fields })
     }
 
     fn field(&self, field: Field) -> &AtomicU64 {
@@ -78,6 +82,7 @@ impl BanState {
         let wanted = self.field(Field::WantedSweep).swap(0, SeqCst);
         if wanted == Sweep::All as u64 {
             self.field(Field::Written).store(0, SeqCst);
+            self.confirmed.clear();
         }
         [Sweep::Unconfirmed, Sweep::All].into_iter().find(|sweep| *sweep as u64 == wanted)
     }
