@@ -68,5 +68,5 @@ NGINX_SOURCE=$root$debian_source
 profile=dev build_for_nginx build/aarch64 --target "$target"
 
 read -ra files <<<"${TESTS:-${default_tests[*]}}"
-prove_over HTTP/1.1 "${files[@]}"
+TEST_NGINX_USE_QEMU=1 prove_over HTTP/1.1 "${files[@]}"
 [[ -n ${TESTS:-} ]] || cargo test --locked --target "$target" --package limit-traffic-core --tests

@@ -7,9 +7,9 @@ use FindBin;
 use lib "$FindBin::Bin/lib";
 use Test::Traffic;
 
-use Test::Traffic::Env qw(use_valgrind);
+use Test::Traffic::Env qw(is_emulated);
 
-my $REQUESTS = use_valgrind() ? 8_000 : 200_000;
+my $REQUESTS = is_emulated() ? 8_000 : 200_000;
 my $SPARE    = 3;
 
 # `/both` is bound by the tighter limit. What the looser one has left is then

@@ -8,14 +8,15 @@ use warnings;
 use Exporter 'import';
 use File::Spec;
 
-our @EXPORT_OK = qw(nginx_binary nginx_version module_path cli_path stream_module_path use_http2 use_valgrind time_scale);
+our @EXPORT_OK = qw(nginx_binary nginx_version module_path cli_path stream_module_path use_http2 use_valgrind is_emulated time_scale);
 
 sub nginx_binary { return _required_file('TEST_NGINX_BINARY') }
 sub module_path  { return _required_file('TEST_NGINX_MODULE') }
 sub cli_path     { return _required_file('TEST_NGINX_CLI') }
 sub use_http2    { return $ENV{TEST_NGINX_USE_HTTP2}    ? 1 : 0 }
 sub use_valgrind { return $ENV{TEST_NGINX_USE_VALGRIND} ? 1 : 0 }
-sub time_scale   { return use_valgrind() ? 10 : 1 }
+sub is_emulated  { return use_valgrind() || $ENV{TEST_NGINX_USE_QEMU} ? 1 : 0 }
+sub time_scale   { return is_emulated() ? 10 : 1 }
 
 # As nginx's own `nginx_version`: 1.25.1 is 1_025_001.
 sub nginx_version {
