@@ -6,6 +6,7 @@ use limit_traffic_redis::BanNews;
 
 use super::shared::SharedBans;
 use super::sweep;
+use super::unconfirmed::Unconfirmed;
 use crate::store::Store;
 
 /// Asks, for all of a store's zones at once, which have news.
@@ -42,14 +43,28 @@ pub fn catch_up(shared: &Rc<SharedBans>, done: Box<dyn FnOnce(bool)>) {
             done(true);
         }
         Some(news) => {
-            for (digest, ban) in news.bans {
-                if !bans.state.confirmed.is_after(bans.key_of(digest), news.cursor) {
-                    bans.adopt(digest, ban);
-                }
-            }
-            bans.state.advance(cursor, news.cursor);
+            copy_in(&bans, cursor, &news);
             if news.has_more { catch_up(&bans, done) } else { done(true) }
         }
     };
     shared.stored.store.client().read_bans(&shared.name, cursor, Box::new(take_news));
+}
+
+/// Takes the page of news that begins after `cursor`, apart from what this machine's own changes have outdated.
+fn copy_in(bans: &SharedBans, cursor: u64, news: &BanNews) {
+    let is_unconfirmed = |digest| Unconfirmed::of(bans.handle(digest)).is_some();
+    let mut passed_over = Vec::new();
+    for &(digest, ban) in &news.bans {
+        // A change gets its place in the order and is then confirmed, so the two are read the other way round.
+        if is_unconfirmed(digest) {
+            passed_over.push(digest);
+        } else if !bans.state.confirmed.is_after(bans.key_of(digest), news.cursor) {
+            bans.adopt(digest, ban);
+        }
+    }
+    bans.state.advance(cursor, news.cursor);
+    // A worker that has confirmed one of them meanwhile may have rewound the cursor before it was advanced.
+    if !passed_over.into_iter().all(is_unconfirmed) {
+        bans.state.rewind(cursor);
+    }
 }

@@ -74,10 +74,13 @@ impl SharedBans {
             };
             bans.state.note_written(written.cursor);
             for ((write, unconfirmed), ban) in writes.into_iter().zip(written.bans) {
-                if unconfirmed.is_some() {
-                    bans.state.confirmed.note(bans.key_of(write.digest), written.cursor);
-                }
-                if unconfirmed.is_some_and(|unconfirmed| unconfirmed.confirm(bans.handle(write.digest))) {
+                let handle = bans.handle(write.digest);
+                // Older news of the key is passed over only if this reply is adopted in its place.
+                let Some(latest) = unconfirmed.filter(|change| Unconfirmed::of(handle) == Some(*change)) else {
+                    continue;
+                };
+                bans.state.confirmed.note(handle.key, written.cursor);
+                if latest.confirm(handle) {
                     bans.adopt(write.digest, ban);
                 }
             }
