@@ -84,7 +84,7 @@ keep_traffic_flowing() {
         visit 32 $((2 + RANDOM % 3)) '/plans?plan=free&user=hobby'
         visit 33 $((RANDOM % 3)) "/plans?plan=free&user=trial-$((RANDOM % 3))"
         # This may run for days.
-        ((second % 600)) || : >"$prefix/error.log" >"$prefix/access.log"
+        ((second % 600)) || truncate -s 0 "$prefix/error.log" "$prefix/access.log"
         sleep 1
     done
 }

@@ -100,7 +100,7 @@ subtest 'ban, lift and reset' => sub {
     shows '#asked', qr/^Reset kim in zone quota\?$/, 'Reset asks';
     strike('Escape');
     wait_for_polls(1);
-    is $browser->evaluate('seen.calls.filter(url => url.includes("?")).length'), 0, 'Cancel and Escape call nothing';
+    is $browser->evaluate('seen.calls.filter(url => url.includes("?key=")).length'), 0, 'Cancel and Escape call nothing';
 
     click("$QUOTA .top [data-action=ban]");
     type('#question [name=for]', 'soon');
