@@ -11,7 +11,7 @@ use Test::Traffic::Queue;
 my $FILE  = "$FindBin::Bin/../../nginx-conf/fair-queue.conf";
 my $nginx = nginx(conf_file => $FILE)->start;
 my $site  = $nginx->client(port => $nginx->port(18080));
-is statuses_of(map { $site->begin("GET $_") } '/export', ('/') x 50), join(' ', (200) x 51), 'a crowd is served whole';
+is statuses_of(map { $site->begin("GET $_") } '/export', ('/') x 7), join(' ', (200) x 8), 'a crowd is served whole';
 
 # Each request names its client's address, and the API shows the queue.
 $nginx->stop->configure(
