@@ -5,15 +5,15 @@ use warnings;
 
 use FindBin;
 use lib "$FindBin::Bin/../lib", "$FindBin::Bin/lib", "$FindBin::Bin/../store/lib";
-use JSON::Validator::Schema::OpenAPIv3;
 use List::Util qw(uniq);
 use Test::Api;
+use Test::OpenApi;
 use Test::Store;
 use Test::Traffic;
 use Test::Traffic::Util qw(read_file);
 
 my $ROOT    = "$FindBin::Bin/../..";
-my $openapi = JSON::Validator::Schema::OpenAPIv3->new("$ROOT/docs/openapi.json");
+my $openapi = strict_openapi();
 is_deeply [ map { "$_" } @{ $openapi->errors } ], [], 'it is an OpenAPI 3.0 document';
 
 my @LIMITS = ({ limit => 5, window => '1h' }, { rate => '1r/h' }, { max => 2 });

@@ -5,12 +5,12 @@ use warnings;
 
 use FindBin;
 use lib map { "$FindBin::Bin/$_" } qw(../lib ../api/lib ../store/lib lib);
-use JSON::Validator::Schema::OpenAPIv3;
 use Test::Api;
 use Test::Bans;
+use Test::OpenApi;
 use Test::Traffic;
 
-my $openapi = JSON::Validator::Schema::OpenAPIv3->new("$FindBin::Bin/../../docs/openapi.json");
+my $openapi = strict_openapi();
 my $nginx   = site(
     http_config => 'limit_traffic_req_zone $remote_addr zone=z:1m rate=1r/s ban=1m,1h;',
     config      => 'location /read-only/ { limit_traffic_api; }',
