@@ -12,11 +12,14 @@ use Test::Api;
 use Test::Traffic;
 use Test::Traffic::Connection;
 use Test::Traffic::Downloads qw(are_paced are_whole noise took_at_least);
-use Test::Traffic::Env qw(use_valgrind);
+use Test::Traffic::Env qw(time_scale use_valgrind);
 use Test::Traffic::Util qw(read_file);
 
 my %FILE  = (small => noise(400), tiny => noise(200), medium => noise(100_000), large => noise(2**20));
 my @KINDS = qw(static sendfile buffered unbuffered);
+
+# This is shorter than a wait below. It is longer than a busy worker stalls between two sends, which also counts toward it.
+local $ENV{TEST_NGINX_SEND_TIMEOUT} = 500 * time_scale() . 'ms';
 
 my $nginx = nginx(
     workers     => 4,
@@ -30,7 +33,7 @@ my $nginx = nginx(
     server {
         listen 127.0.0.1:$TEST_NGINX_PORT_impatient sndbuf=16k;
         listen 127.0.0.1:$TEST_NGINX_PORT_impatient2 http2;
-        send_timeout 200ms;
+        send_timeout $TEST_NGINX_SEND_TIMEOUT;
         limit_traffic_bandwidth zone=z;
         location /static/     { alias html/; }
         location /sendfile/   { alias html/; sendfile on; }
