@@ -25,7 +25,7 @@ chmod +x "$RUSTC_WORKSPACE_WRAPPER"
 loom --no-run
 
 log=$CARGO_TARGET_DIR/without-tickets.log
-if loom -- --nocapture --exact table::three_inserts_of_one_key_leave_one_slot &>"$log"; then
+if loom -- --nocapture --exact table::three_inserts_of_one_key_leave_one_cell &>"$log"; then
     die "loom found no fault without tickets. See $log"
 fi
-grep -m 1 "a key has two slots" "$log" || die "loom failed for another reason. See $log"
+grep -m 1 "a key has two cells" "$log" || die "loom failed for another reason. See $log"
