@@ -228,6 +228,9 @@ sub kill_workers {
     croak "not all of @pids are workers of this nginx" if any { !$children{$_} } @pids;
 
     $self->allow_log(map { "worker process $_ exited on signal 9" } @pids);
+
+    # Otherwise a worker that is killed later could first give a dead one's slot to its own waiter.
+    kill 'STOP', @pids;
     kill 'KILL', @pids;
     $self->error_log->wait_for("worker process $_ exited on signal 9") for @pids;
     $self->_wait_for_workers;
