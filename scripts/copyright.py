@@ -55,6 +55,8 @@ def notices(crate: Crate) -> list[str]:
         path
         for path in sorted(crate.directory.rglob("*"))
         if path.is_file() and path.suffix != ".rs" and NOTICE_FILE.match(path.name)
+        # A crate that also offers the GPL is used under its other licence, as deny.toml demands.
+        if "GPL" not in path.name
     ]
     texts = [APACHE_TERMS.sub(APACHE_POINTER, path.read_text("utf-8")).strip() for path in files]
     return texts or [f"Published under {crate.license}, with no notice, by {crate.authors}."]
