@@ -9,7 +9,7 @@ use Test::Traffic;
 
 use List::Util qw(sum);
 
-use Test::Traffic::Env  qw(time_scale);
+use Test::Traffic::Env  qw(time_scale use_valgrind);
 use Test::Traffic::Util qw(read_file);
 
 sub zone { my ($size) = @_; return "limit_traffic_conn_zone \$arg_key zone=busy:$size;" }
@@ -200,7 +200,9 @@ END
     $nginx->error_log->wait_for('released 1 slots', scalar @zones);
     my $count = $reads->() - $before;
     cmp_ok $count, '>', 0, 'the workers read /proc';
-    cmp_ok $count, '<', 200 * (1 + now() - $began), "per worker, not per zone: $count reads";
+
+    # valgrind's own lock is a pipe, which it reads after every blocking call.
+    cmp_ok $count, '<', 200 * (1 + now() - $began), "per worker, not per zone: $count reads" if !use_valgrind();
     is finish_request($_), 200, 'the others are served' for @draining;
     $nginx->finish;
 };

@@ -62,6 +62,9 @@ subtest 'a state file that was moved away and truncated' => sub {
     kill 'CONT', @workers;
     wait_until('the old workers to go', sub { !kill 0, @workers });
     is $nginx->admitted('/?key=a'), 1, 'counting goes on';
+
+    # valgrind also reports the signal that the old workers were expected to die of.
+    unlink map { $nginx->path("logs/valgrind.$_") } @workers;
     $nginx->finish;
 };
 

@@ -10,10 +10,11 @@ use List::Util qw(all first sum0);
 use Socket     qw(SOL_SOCKET SO_REUSEADDR);
 
 use Test::Store::Redis;
+use Test::Traffic::Env  qw(time_scale);
 use Test::Traffic::Util qw(reserve_port wait_until);
 
 my $SLOTS  = 16_384;
-my $CONFIG = "cluster-enabled yes\ncluster-node-timeout 60000\n";
+my $CONFIG = sprintf "cluster-enabled yes\ncluster-node-timeout %d\n", 60_000 * time_scale();
 
 my @reserved;
 
