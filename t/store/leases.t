@@ -68,7 +68,7 @@ sub a_lease_refuses_others_early {
 # The store's own record of its counts shows each step, whenever the test looks.
 sub a_lease_is_topped_up {
     my $redis = redis();
-    my $nginx = start( $redis, 'limit=1000 window=1h lease=40', '', workers => 1, store => 'timeout=' . scaled(20) );
+    my $nginx = start( $redis, 'limit=1000 window=1h lease=40', '', workers => 1, store => 'timeout=1m' );
     my $monitor = IO::Socket::UNIX->new( Peer => $redis->socket_path ) or die "cannot connect: $!\n";
     print {$monitor} "MONITOR\r\n";
     readline $monitor;

@@ -8,9 +8,11 @@ use lib "$FindBin::Bin/../lib", "$FindBin::Bin/lib";
 use Test::Store;
 use Test::Traffic;
 
-use List::Util qw(min);
+use List::Util         qw(min);
+use Test::Traffic::Env qw(use_valgrind);
 
-my %QUIET = ( workers => 1, log_level => 'warn', main_config => 'worker_rlimit_nofile 4096;' );
+# valgrind lets no process change its hard limit on files.
+my %QUIET = ( workers => 1, log_level => 'warn', main_config => use_valgrind() ? '' : 'worker_rlimit_nofile 4096;' );
 
 # One round trip for each 128 refunds would take over a minute.
 sub refunds_keep_pace {
