@@ -25,12 +25,14 @@ sub start {
 
 sub remaining { my ($nginx) = @_; return $nginx->get('/')->{headers}{'x-ratelimit-remaining'} }
 
+# A top-up brings 75 units. Two workers may each fetch one and hand the excess back, as often as they happen to coincide.
 sub one_call_serves_many_requests {
+    my ( $workers, $fewest ) = @_;
     my $redis = redis();
-    my $nginx = start( $redis, 'limit=1000000 window=1h lease=100', '' );
+    my $nginx = start( $redis, 'limit=1000000 window=1h lease=100', '', workers => $workers );
     is total_of( 200, $nginx->load( requests => 20_000, connections => 32 )->run ), 20_000, 'all pass';
     note $redis->calls('get'), ' calls';
-    cmp_ok $redis->calls('get'), '<=', 20_000 / 50, 'with one call for 50 requests at most';
+    cmp_ok $redis->calls('get'), '<=', 20_000 / $fewest, "with one call for $fewest requests at most";
     eventually( sub { $redis->count( z => 'all' ) }, 20_000, 'and the store ends with the exact count' );
     return $nginx->finish;
 }
@@ -197,7 +199,8 @@ side_by_side(
     'and only for what the store would refuse' => \&a_refusal_is_kept_only_for_what_the_store_would_refuse,
 );
 side_by_side(
-    'one call serves many requests'                => \&one_call_serves_many_requests,
+    'one call serves many requests'                => sub { one_call_serves_many_requests( 1, 50 ) },
+    'also when workers race to fetch'              => sub { one_call_serves_many_requests( 2, 25 ) },
     'a flood of a refused key stays off the store' => \&a_flood_stays_off_the_store,
 );
 done_testing;
