@@ -15,8 +15,8 @@ sub start {
     my ($url, @options) = @_;
     return site(url => $url, log_level => 'notice', @options, http_config => <<'HTTP', config => <<'SERVER');
     limit_traffic_count_zone $limit_traffic_addr_24_56 zone=net:1m limit=1 window=1h store=s;
-    limit_traffic_count_zone $arg_k zone=grow:1m  limit=0 window=1h ban=1h,2h,1d store=s;
-    limit_traffic_count_zone $arg_k zone=after:1m limit=0 window=1h ban=1h,2h,1d ban_after=2 store=s;
+    limit_traffic_count_zone $arg_k zone=grow:1m  limit=0 window=1h ban=30m,2h,1d store=s;
+    limit_traffic_count_zone $arg_k zone=after:1m limit=0 window=1h ban=30m,2h,1d ban_after=2 store=s;
     limit_traffic_count_zone $arg_k zone=names:1m limit=2 window=1h distinct=$arg_v normalize store=s;
     limit_traffic_log_interval 1h;
 HTTP
@@ -71,7 +71,7 @@ sub networks {
 sub histories {
     my ($url) = @_;
     my ($here, $there) = map { start($url) } 1, 2;
-    is earn_ban($here, '/grow?k=a'), 3600, 'a first ban';
+    is earn_ban($here, '/grow?k=a'), 1800, 'a first ban';
     end_ban($here, grow => 'key=a');
     history_is($there, grow => a => '1 free');
     is earn_ban($there, '/grow?k=a'), 7200, 'the second is longer on another machine';
@@ -81,14 +81,14 @@ sub histories {
     history_is($newcomer, grow => a => '2 banned');
     api($newcomer, 'DELETE grow/bans?key=a');
     history_is($here, grow => a => '0 free');
-    is earn_ban($here, '/grow?k=a'), 3600, 'a lift anywhere lets the key start over';
+    is earn_ban($here, '/grow?k=a'), 1800, 'a lift anywhere lets the key start over';
     return map { $_->finish } $here, $there, $newcomer;
 }
 
 sub refusals_add_up {
     my $redis = redis();
     my ($here, $there) = map { start($redis->url) } 1, 2;
-    for my $case ([ 1, 3600 ], [ 2, 7200 ]) {
+    for my $case ([ 1, 1800 ], [ 2, 7200 ]) {
         my ($number, $length) = @$case;
         $here->get('/after?k=a');
         wait_until('the refusal to reach the store', sub { $redis->count(after => 'a') });
@@ -129,7 +129,7 @@ sub outage {
     like fault($here, $_), qr/^503 .* until it does/, "$_ waits for the store"
         for "DELETE net/bans?key=$NETWORKS[0]", "PUT net/bans?key=$NETWORKS[2]&for=1h";
     is statuses_from($here, '/ban', @CLIENT_IN{@NETWORKS}), '200 503 503 200', 'both hold on their machine at once';
-    is earn_ban($here, '/grow?k=new'),                      3600,              'a ban is earned';
+    is earn_ban($here, '/grow?k=new'),                      1800,              'a ban is earned';
     is send_values($here, kim => qw(y z x)),                '200 503 200',     'values go on from those that the machine saw';
 
     $redis->$mend;
@@ -182,7 +182,7 @@ sub key_format {
     wait_until('the history', sub { @{ $members->('grow:histories') } });
     my ($ends, $retry) = unpack 'd<2', $redis->command(HGET => $name_of->('grow:histories', 'details'), pack 'H*', $redis->digest('a'));
     is sprintf('%.0f', ($retry - $ends) / 1e6), 1, 'a history has a second for each ban';
-    cmp_ok abs($ends / 1e6 - time - 3600 - 7 * 86_400), '<', 30, 'and ends seven days after the last';
+    cmp_ok abs($ends / 1e6 - time - 1800 - 7 * 86_400), '<', 30, 'and ends seven days after the last';
 
     my ($values) = $redis->names_of(names => 'kim');
     my (undef, $score, @more) = @{ $redis->command(ZRANGE => $values, 0, -1, 'WITHSCORES') };

@@ -7,6 +7,7 @@ use FindBin;
 use lib "$FindBin::Bin/../lib", "$FindBin::Bin/../store/lib";
 use Test::Store;
 use Test::Traffic;
+use Test::Traffic::Util qw(read_file);
 
 my $WARNING = qr/\[warn\].* zone "z" leaves its counts and bans behind: /;
 
@@ -63,8 +64,9 @@ subtest 'a state file that was moved away and truncated' => sub {
     wait_until('the old workers to go', sub { !kill 0, @workers });
     is $nginx->admitted('/?key=a'), 1, 'counting goes on';
 
-    # valgrind also reports the signal that the old workers were expected to die of.
-    unlink map { $nginx->path("logs/valgrind.$_") } @workers;
+    # valgrind also reports the signal that the old workers were expected to die of. An error would come before it.
+    unlink grep { -e && read_file($_) =~ /\A[=\d\s]*Process terminating with default action of signal 7 / }
+        map { $nginx->path("logs/valgrind.$_") } @workers;
     $nginx->finish;
 };
 
